@@ -1,0 +1,1 @@
+"""Sentences, the triplets they state, and the vocabulary between them."""

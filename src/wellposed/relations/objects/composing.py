@@ -1,0 +1,88 @@
+"""Samples layouts from the prior's energy plus one energy per relation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wellposed.language.description import Triplet
+from wellposed.relations.objects.engine import Engine
+from wellposed.relations.objects.layouts import LEAST_NOISE, MOST_NOISE
+from wellposed.sampling import annealed, langevin
+
+STEPS = annealed(MOST_NOISE, LEAST_NOISE, 36, pull=0.7)
+WEIGHT = 2.0  # of the relations against the prior
+MARGIN = 1.0  # in log-odds; it keeps samples clear of the line between true and false
+PROBE = 0.04  # the noise level at which strain is measured
+
+
+@dataclass(frozen=True)
+class Problem:
+    """B scenes of N objects each."""
+
+    attributes: Tensor  # (B, N, A)
+    signs: Tensor  # (B, N, N, R): 1 where a relation must hold, -1 where it must not, else 0
+    familiar: bool = True
+    start: Tensor | None = None  # (B, N, 3): latents before an edit
+    free: Tensor | None = None  # (B, N): the objects that an edit may move
+
+
+def sign_table(triplets: Sequence[Triplet], objects: int, relations: int) -> np.ndarray:
+    table = np.zeros((objects, objects, relations), np.float32)
+    for triplet in triplets:
+        table[triplet.subject, triplet.object, triplet.relation] = -1 if triplet.negated else 1
+    return table
+
+
+def draw_noise(rng: np.random.Generator, chains: int, objects: int) -> np.ndarray:
+    """All the randomness that `arrange` needs for some chains: (steps + 1, chains, N, 3)."""
+    return rng.standard_normal((len(STEPS) + 1, chains, objects, 3), np.float32)
+
+
+def arrange(
+    engine: Engine,
+    problem: Problem,
+    noise: Tensor,
+    extra: Callable[[Tensor, float], Tensor] | None = None,
+    on_step: Callable[[Tensor], None] | None = None,
+) -> Tensor:
+    """Latents (B, N, 3). `extra` is a further energy."""
+    familiar = torch.full((noise.shape[1],), float(problem.familiar), device=noise.device)
+    free = torch.ones_like(noise[0, ..., 0], dtype=torch.bool) if problem.free is None else problem.free
+    asked = problem.signs.abs()
+
+    def held(z: Tensor) -> Tensor:
+        return z if problem.start is None else torch.where(free[..., None], z, problem.start)
+
+    def energy(z: Tensor, level: float) -> Tensor:
+        z, levels = held(z), torch.where(free, level, LEAST_NOISE)
+        with torch.no_grad():
+            expected = engine.prior(problem.attributes, z, levels, familiar)
+        # By Tweedie's formula, this has the gradient of the prior's energy.
+        prior = (z - expected).square().sum() / (2 * level**2)
+        odds = engine.relations(problem.attributes, z, levels, familiar)
+        relations = (asked * F.softplus(MARGIN - problem.signs * odds)).sum()
+        return prior + WEIGHT * relations + (extra(z, level) if extra else 0)
+
+    return held(langevin(energy, MOST_NOISE * noise[0], STEPS, noise[1:], limit=4.0, on_step=on_step))
+
+
+def shortfall(engine: Engine, problem: Problem, z: Tensor) -> Tensor:
+    """How far (B,) the weakest relation is from holding by the margin."""
+    odds = engine.odds(problem.attributes, z, problem.familiar)
+    return (problem.signs.abs() * (MARGIN - problem.signs * odds).relu()).amax((1, 2, 3))
+
+
+def strain(engine: Engine, attributes: Tensor, z: Tensor, familiar: bool) -> Tensor:
+    """How hard (B, N) the prior pushes each object. It is large for one that floats or is inside another."""
+    levels = torch.full_like(z[..., 0], PROBE)
+    return (engine.prior(attributes, z, levels, torch.full_like(levels[:, 0], familiar)) - z).norm(dim=-1) / PROBE
+
+
+def snap(boxes: Tensor) -> Tensor:
+    """Round boxes, so that arithmetic that differs in its last digits between batch sizes gives one picture."""
+    grain = boxes.new_tensor([1 / 4, 1 / 4, 1 / 64])
+    return (boxes / grain).round() * grain

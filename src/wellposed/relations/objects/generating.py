@@ -1,0 +1,58 @@
+"""One try at a picture for each description."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wellposed.language.description import Description
+from wellposed.relations.objects import composing
+from wellposed.relations.objects.engine import Engine, Objects
+from wellposed.relations.objects.examples import Examples
+
+CHAINS = 2
+MOST_STRAIN = 1.0
+
+
+def lay_out(
+    engine: Engine,
+    examples: Examples,
+    descriptions: Sequence[Description],
+    rngs: Sequence[np.random.Generator],
+    record: bool = False,
+) -> list[list[Objects]]:
+    """For each description, its objects; with `record`, after every step of the sampler."""
+    groups = defaultdict(list)
+    for index, description in enumerate(descriptions):
+        groups[len(description.objects)].append(index)
+    scenes = {}
+    for members in groups.values():
+        group = _lay_out_alike(engine, examples, [(descriptions[i], rngs[i]) for i in members], record)
+        scenes.update(zip(members, group))
+    return [scenes[index] for index in range(len(descriptions))]
+
+
+def _lay_out_alike(
+    engine: Engine, examples: Examples, requests: list[tuple[Description, np.random.Generator]], record: bool
+) -> list[list[Objects]]:
+    """Each request runs a few chains and takes the first sound one. Taking the best would narrow the spread."""
+    count, relations = len(requests[0][0].objects), len(engine.vocabulary.relations)
+    kinds = np.array([[examples.complete(named, rng) for named in d.objects] for d, rng in requests])
+    signs = np.stack([composing.sign_table(d.triplets, count, relations) for d, _ in requests])
+    noise = np.concatenate([composing.draw_noise(rng, CHAINS, count) for _, rng in requests], 1)
+    problem = composing.Problem(*(torch.from_numpy(a.repeat(CHAINS, 0)).to(engine.device) for a in (kinds, signs)))
+    history: list[Tensor] = []
+    z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
+    strain = composing.strain(engine, problem.attributes, z, True).amax(1)
+    flaws = composing.shortfall(engine, problem, z) + (strain - MOST_STRAIN).relu()
+    scenes = []
+    for index, (best, (_, rng)) in enumerate(zip(flaws.view(-1, CHAINS).argmin(1).tolist(), requests)):
+        chain = index * CHAINS + best
+        attributes, boxes = problem.attributes[chain], composing.snap(engine.to_boxes(z[chain]))
+        codes = examples.codes_for(attributes, boxes, rng)
+        # Early steps show where the objects are; their sizes are still mostly noise, so the last are used.
+        earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in history[:-1] if record]
+        scenes.append([Objects(attributes, step, codes) for step in (*earlier, boxes)])
+    return scenes

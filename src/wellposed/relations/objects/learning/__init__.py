@@ -1,0 +1,1 @@
+"""Training an `objects` model from pictures and sentences alone."""

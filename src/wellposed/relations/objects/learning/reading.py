@@ -1,0 +1,48 @@
+"""The losses that teach finding and naming."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wellposed.layers import jitter_colors
+from wellposed.relations.objects.engine import Engine, companions
+from wellposed.relations.objects.learning.corpus import Corpus, Sightings
+
+
+def jitter_boxes(boxes: Tensor, shift: float, scale: float) -> Tensor:
+    """Move boxes by about `shift` radii, and resize them by about the fraction `scale`."""
+    noise = torch.randn(boxes.shape).to(boxes.device)
+    return boxes + torch.cat([noise[..., :2] * shift * boxes[..., 2:].exp(), noise[..., 2:] * scale], -1)
+
+
+def finder_loss(engine: Engine, corpus: Corpus) -> Callable[[], Tensor]:
+    def loss() -> Tensor:
+        chosen = torch.randint(len(corpus), (24,))
+        left, top = torch.randint(4, (2,)).tolist()
+        pictures = F.pad(corpus.batch(chosen), (left, -left, top, -top), "replicate")
+        return engine.finder.loss(jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device))
+
+    return loss
+
+
+def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[[], Tensor]:
+    """Each named object is labelled by its caption, where the finder can tell which sighting is meant."""
+    index, probability, share = seen.match(corpus.named, engine.coder)
+    clear = (probability > 0.4) | ((probability > 0.005) & (share > 0.8)) | (probability == probability.max())
+    index, labels, others = index[clear], corpus.named[: len(clear)][clear], companions(seen.owner)
+
+    def loss() -> Tensor:
+        chosen = torch.randint(len(index), (64,))
+        own = index[chosen]
+        boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
+        crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
+        scores = engine.namer(
+            jitter_colors(crops, 0.8), *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes))
+        )
+        # The floor under each probability bounds the harm of a wrong match.
+        wanted = engine.coder.one_hot(labels[chosen].to(engine.device))
+        return -(wanted * (scores.exp() + 0.003).log()).sum(1).mean()
+
+    return loss

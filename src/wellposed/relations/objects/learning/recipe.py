@@ -1,0 +1,56 @@
+"""The stages of training, in order."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from wellposed.relations.objects.engine import Engine
+from wellposed.relations.objects.learning.arranging import prior_loss, relations_loss
+from wellposed.relations.objects.learning.corpus import Corpus, Sightings, survey
+from wellposed.relations.objects.learning.drawing import drawing_loss, survey_background
+from wellposed.relations.objects.learning.reading import finder_loss, namer_loss
+from wellposed.training import Stage, Trainer, seeded
+
+STAGES = [
+    Stage("find", 2400, 8e-3, cost=9),
+    Stage("locate", 1200, 3e-3, cost=10),
+    Stage("name", 3000, 5e-3, decay=0.05, cost=6),
+    Stage("draw", 5000, 3e-3, cost=10),
+    Stage("space", 8000, 4e-3, decay=0.05, cost=3),
+    Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
+]
+
+
+def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[str], None]) -> None:
+    """Train every network of `engine`. `preview` is called after each stage that changes the drawing."""
+    engine.eval()
+    trainer.fit("find", engine.finder, finder_loss(engine, corpus))
+    found = Sightings(**trainer.remember("finding", lambda: survey(engine, corpus, None)))
+    engine.load_state_dict(trainer.remember("background", lambda: survey_background(corpus, found)), strict=False)
+
+    drawers = nn.ModuleList([engine.locator, engine.painter])
+    trainer.fit("locate", drawers, drawing_loss(engine, corpus, found, located=False))
+    seen = Sightings(**trainer.remember("locating", lambda: survey(engine, corpus, found)))
+    trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen))
+    preview("name")
+    seen = Sightings(**trainer.remember("naming", lambda: survey(engine, corpus, found, name=True)))
+    trainer.fit("draw", drawers, drawing_loss(engine, corpus, seen, located=True))
+    preview("draw")
+
+    seen = Sightings(**trainer.remember("reading", lambda: survey(engine, corpus, found, name=True)))
+    with seeded(trainer.seed, "examples"):
+        _keep_examples(engine, seen.take(seen.owner < corpus.drawn))
+    trainer.fit("space", engine.prior, prior_loss(engine, corpus, seen))
+    trainer.fit("relate", engine.relations, relations_loss(engine, corpus, seen))
+
+
+def _keep_examples(engine: Engine, seen: Sightings) -> None:
+    """Keep objects that were named with confidence; the others are often half hidden."""
+    attributes = engine.coder.best(seen.scores)
+    doubt = -(engine.coder.one_hot(attributes.to(engine.device)).cpu() * seen.scores).sum(1)
+    sure = (doubt <= doubt.quantile(0.85)).nonzero()[:, 0]
+    kept = sure[torch.randperm(len(sure))][torch.arange(len(engine.example_boxes)) % len(sure)]
+    engine.example_attributes.copy_(attributes[kept])
+    engine.example_boxes.copy_(seen.boxes[kept])
+    engine.example_codes.copy_(seen.codes[kept])

@@ -1,0 +1,64 @@
+"""Model folders: config.json, with a format version, beside half-precision weights.safetensors."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from wellposed.errors import InputError
+from wellposed.files import PathLike, atomic, read_json, require_version, write_json
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or else CUDA, Apple's GPU or the CPU, whichever comes first."""
+    if name is None:
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(f"The device {name!r} is not available. Try cpu, cuda or mps.") from None
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    with atomic(path) as partial:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial)
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged or cut off ({error}).") from None
+
+
+def save_model(folder: Path, kind: str, config: dict[str, Any], module: nn.Module) -> None:
+    weights = {k: v.half() if v.is_floating_point() else v for k, v in module.state_dict().items()}
+    write_tensors(folder / "weights.safetensors", weights)
+    write_json(folder / "config.json", {"format_version": FORMAT_VERSION, "kind": kind, **config})
+
+
+def read_config(folder: PathLike, kind: str) -> dict[str, Any]:
+    path = Path(folder, "config.json")
+    if not path.is_file():
+        raise InputError(f"{folder} has no config.json. If it is a training run, it has not finished.")
+    config = read_json(path)
+    require_version(config.get("format_version") if isinstance(config, dict) else None, FORMAT_VERSION, path)
+    if config.get("kind") != kind:
+        raise InputError(f"{folder} holds a model of kind {config.get('kind')!r}, but {kind!r} is needed here.")
+    return config
+
+
+def load_weights(folder: PathLike, module: nn.Module) -> None:
+    path = Path(folder, "weights.safetensors")
+    weights = read_tensors(path)
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError:
+        raise InputError(f"{path} does not match the config.json beside it.") from None
+    module.eval().requires_grad_(False)

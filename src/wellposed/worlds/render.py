@@ -1,0 +1,121 @@
+"""Path-traced pictures of scenes, by Mitsuba 3.
+
+A batch is rendered as one Mitsuba scene, with the members side by side in a row and a camera for each.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from wellposed.worlds.clevr import PAINTS, Scene
+from wellposed.worlds.looks import SIZE, Lighting
+from wellposed.worlds.solids import Mesh, grid_faces, solid, turned
+from wellposed.worlds.tracer import register_floor_tracer
+
+BATCH = 10  # Mitsuba offsets rays in proportion to their coordinates, so the row must stay short
+SPACING = 20.0
+
+
+@cache
+def variant() -> str:
+    """The vectorised back end is much faster, but aborts the process under LLVM 15."""
+    vectorised = dr.has_backend(dr.JitBackend.LLVM) and dr.detail.llvm_version()[0] >= 19
+    name = "llvm_ad_rgb" if vectorised else "scalar_rgb"
+    mi.set_variant(name)
+    if vectorised:
+        register_floor_tracer()
+    return name
+
+
+def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
+    """Up to BATCH scenes as (N, SIZE, SIZE, 3) uint8 sRGB."""
+    tracer = {"type": "path", "max_depth": 3} if variant() == "scalar_rgb" else {"type": "floor_tracer"}
+    places = [np.array([(index - (len(scenes) - 1) / 2) * SPACING, 0, 0]) for index in range(len(scenes))]
+    parts: tuple[list[tuple[Mesh, np.ndarray]], ...] = ([], [])  # rubber, metal
+    for scene, place in zip(scenes, places):
+        floor = _floor(place is places[0], place is places[-1])
+        parts[0].append((floor._replace(points=floor.points + place), scene.look.floor_colors(floor.points)))
+        for item in scene.solids:
+            mesh = solid(item.shape, scene.look.bevel)
+            paint = np.array(PAINTS[item.attributes[2]]) / 255
+            paint = 0.95 * paint.max() * (paint / paint.max()) ** scene.look.saturation
+            placed = Mesh(item.placed(mesh.points) + place, turned(mesh.normals, item.turn), mesh.faces)
+            parts[item.attributes[3]].append((placed, np.broadcast_to(paint, mesh.points.shape)))
+    color = {"type": "mesh_attribute", "name": "vertex_color"}
+    materials = (
+        {"type": "diffuse", "reflectance": color},
+        {"type": "roughconductor", "alpha": float(lighting.roughness), "specular_reflectance": color},
+    )
+    description = {
+        "type": "scene",
+        "integrator": tracer,
+        "sky": {
+            "type": "envmap",
+            "bitmap": mi.Bitmap(lighting.environment()),
+            "to_world": mi.ScalarTransform4f().rotate([1, 0, 0], 90),
+        },
+        "sensor": {
+            "type": "batch",
+            "film": _film(len(scenes)),
+            "sampler": {"type": "multijitter", "sample_count": lighting.samples},
+            **{f"camera{index:02}": _camera(*pair) for index, pair in enumerate(zip(scenes, places))},
+        },
+        **{f"mesh{index}": _merge(part, materials[index]) for index, part in enumerate(parts) if part},
+    }
+    row = np.nan_to_num(np.array(mi.render(mi.load_dict(description, parallel=False), seed=seed)))
+    exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
+    linear = (_smooth_floor(np.stack(np.split(row, len(scenes), 1)), lighting.smoothing) * exposure).clip(0, 1)
+    srgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return (srgb * 255).round().astype(np.uint8)
+
+
+def _smooth_floor(rgba: np.ndarray, sigma: float) -> np.ndarray:
+    """Average the grain out of the pixels that the tracer marked as bare floor."""
+    color, floor = rgba[..., :3], rgba[..., 3:] == 0
+    blurred = gaussian_filter(np.concatenate([color * floor, floor], -1), (0, sigma, sigma, 0))
+    return np.where(floor, blurred[..., :3] / blurred[..., 3:].clip(1e-6), color)
+
+
+@cache
+def _floor(first: bool, last: bool) -> Mesh:
+    across = [-400] * first + [*np.linspace(-SPACING / 2, SPACING / 2, 21)] + [400] * last
+    x, y = np.meshgrid(across, [-60, *np.linspace(-10, 16, 27), 400])
+    points = np.stack([x, y, 0 * x], -1).reshape(-1, 3)
+    return Mesh(points, np.broadcast_to([0.0, 0.0, 1.0], points.shape), grid_faces(*x.shape))
+
+
+def _film(pictures: int) -> dict[str, Any]:
+    size = {"width": SIZE * pictures, "height": SIZE}
+    return {"type": "hdrfilm", "pixel_format": "rgba", "rfilter": {"type": "box"}, **size}
+
+
+def _camera(scene: Scene, place: np.ndarray) -> dict[str, Any]:
+    camera = scene.look.camera
+    eye = camera.eye + place
+    return {
+        "type": "perspective",
+        "fov": float(np.degrees(2 * np.arctan(SIZE / 2 / camera.focal_length))),
+        "to_world": mi.ScalarTransform4f().look_at(eye.tolist(), (eye + camera.forward).tolist(), [0, 0, 1]),
+        "film": _film(1),
+    }
+
+
+def _merge(parts: list[tuple[Mesh, np.ndarray]], material: dict[str, Any]) -> Any:
+    meshes, colors = zip(*parts)
+    starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
+    faces = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts)])
+    properties = mi.Properties()
+    properties["bsdf"] = mi.load_dict(material)
+    merged = mi.Mesh("merged", int(starts[-1]), len(faces), properties, has_vertex_normals=True)
+    merged.add_attribute("vertex_color", 3, np.concatenate(colors).ravel().tolist())
+    values = mi.traverse(merged)
+    values["vertex_positions"] = np.concatenate([mesh.points for mesh in meshes], dtype=np.float32).ravel()
+    values["vertex_normals"] = np.concatenate([mesh.normals for mesh in meshes], dtype=np.float32).ravel()
+    values["faces"] = faces.astype(np.uint32).ravel()
+    values.update()
+    return merged
