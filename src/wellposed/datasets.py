@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,9 @@ class Dataset:
 
     def __getitem__(self, part: slice) -> "Dataset":
         return Dataset(self.pictures[part], self.descriptions[part])
+
+    def where(self, mask: np.ndarray) -> "Dataset":
+        return Dataset(self.pictures[mask], list(compress(self.descriptions, mask)))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -75,7 +79,9 @@ def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise InputError(f"{path} is not an npz file of plain arrays: {error}") from None
     if len(arrays) < len(keys):
-        raise InputError(f"{path} must hold {' and '.join(keys)}, but holds {', '.join(present) or 'nothing'}.")
+        raise InputError(
+            f"{path} must hold {' and '.join(keys)}, but holds {', '.join(present) or 'nothing'}."
+        )
     return arrays
 
 
@@ -99,7 +105,9 @@ def _records(index: Path) -> Iterator[tuple[int, Any]]:
         rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
         for number, row in rows[1:]:
             if any(cell.strip() for cell in row[len(rows[0][1]) :]):
-                raise InputError(f"{index}, line {number}: more cells than columns. Put the caption in quotes.")
+                raise InputError(
+                    f"{index}, line {number}: more cells than columns. Put the caption in quotes."
+                )
             yield number, dict(zip(rows[0][1], row))
         return
     for number, line in enumerate(text.split("\n"), 1):
@@ -117,7 +125,9 @@ def _from_folder(index: Path, vocabulary: Vocabulary) -> Dataset:
             cells = {k.strip().lower(): v for k, v in record.items()} if isinstance(record, dict) else {}
             caption = next((cells[column] for column in CAPTION_COLUMNS if column in cells), None)
             if not isinstance(caption, str) or not isinstance(cells.get("file_name"), str):
-                raise InputError(f"each entry needs file_name, and a caption under {' or '.join(CAPTION_COLUMNS)}.")
+                raise InputError(
+                    f"each entry needs file_name, and a caption under {' or '.join(CAPTION_COLUMNS)}."
+                )
             descriptions.append(parse(caption, vocabulary))
             name = cells["file_name"].strip().replace("\\", "/")
             image = read_image(index.parent / name)

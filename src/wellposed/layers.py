@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
 
@@ -22,9 +24,12 @@ def to_float(pictures: Tensor) -> Tensor:
     return pictures.permute(0, 3, 1, 2).float().div_(255)
 
 
-def to_bytes(pictures: Tensor) -> Tensor:
-    """The inverse of `to_float`, on the CPU."""
-    return (pictures * 255).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).cpu()
+def from_image(image: Image.Image) -> Tensor:
+    return to_float(torch.from_numpy(np.array(image))[None])[0]
+
+
+def to_image(picture: Tensor) -> Image.Image:
+    return Image.fromarray((picture * 255).round_().clamp_(0, 255).byte().permute(1, 2, 0).cpu().numpy())
 
 
 def jitter_colors(pictures: Tensor, strength: float, exposure: float = 0.0) -> Tensor:

@@ -14,7 +14,9 @@ def orthogonalize(matrix: Tensor, steps: int = 4) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(steps):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
     return matrix
 
 

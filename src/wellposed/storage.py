@@ -50,7 +50,9 @@ def read_config(folder: PathLike, kind: str) -> dict[str, Any]:
     config = read_json(path)
     require_version(config.get("format_version") if isinstance(config, dict) else None, FORMAT_VERSION, path)
     if config.get("kind") != kind:
-        raise InputError(f"{folder} holds a model of kind {config.get('kind')!r}, but {kind!r} is needed here.")
+        raise InputError(
+            f"{folder} holds a model of kind {config.get('kind')!r}, but {kind!r} is needed here."
+        )
     return config
 
 

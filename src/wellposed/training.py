@@ -37,6 +37,11 @@ def seeded(*key: object) -> Iterator[None]:
         yield
 
 
+def require_effort(effort: float) -> None:
+    if not 0 < effort <= 1000:
+        raise InputError(f"The effort must be above 0 and at most 1000, not {effort}.")
+
+
 class Trainer:
     """Runs stages one after another, with a checkpoint each in `folder`.
 
@@ -45,8 +50,6 @@ class Trainer:
     """
 
     def __init__(self, folder: Path, stages: list[Stage], seed: int, effort: float = 1.0) -> None:
-        if not 0 < effort <= 1000:
-            raise InputError(f"The effort must be above 0 and at most 1000, not {effort}.")
         self.folder, self.seed = folder, seed
         self.stages = {stage.name: stage for stage in stages}
         self.steps = {stage.name: max(2, round(stage.steps * effort)) for stage in stages}

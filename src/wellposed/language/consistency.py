@@ -34,7 +34,9 @@ def canonical(description: Description, vocabulary: Vocabulary) -> Description:
     return Description(tuple(objects[index] for index in order), tuple(sorted(renamed)))
 
 
-def require_possible(description: Description, vocabulary: Vocabulary, most_objects: int | None = None) -> None:
+def require_possible(
+    description: Description, vocabulary: Vocabulary, most_objects: int | None = None
+) -> None:
     """Raise ImpossibleDescription, naming the sentences that clash."""
 
     def refuse(reason: str, indices: list[int]) -> ImpossibleDescription:
@@ -45,9 +47,11 @@ def require_possible(description: Description, vocabulary: Vocabulary, most_obje
     triplets = [_forward(triplet, vocabulary) for triplet in description.triplets]
     if most_objects is not None and len(description.objects) > most_objects:
         beyond = [i for i, t in enumerate(triplets) if max(t.subject, t.object) >= most_objects]
-        raise refuse(f"Too many objects ({len(description.objects)}; this model places {most_objects})", beyond)
+        raise refuse(
+            f"Too many objects ({len(description.objects)}; this model places {most_objects})", beyond
+        )
 
-    stacking = {list(vocabulary.relations).index(name) for name in vocabulary.stacking}
+    stacking = vocabulary.stacking_indices
     stated = [(index, t) for index, t in enumerate(triplets) if not t.negated]
     ties = [(t.subject, t.object, False, index) for index, t in stated if t.relation in stacking]
     ties += [(end, start, False, index) for start, end, _, index in ties]

@@ -70,8 +70,13 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
                 last = Phrase(joiners)
                 phrases.append(last)
             attribute = token.term.attribute
-            if attribute is not None and last.values.setdefault(attribute, token.term.value) != token.term.value:
-                raise InputError(f'In "{sentence}", an object has more than one {[*vocabulary.attributes][attribute]}.')
+            if (
+                attribute is not None
+                and last.values.setdefault(attribute, token.term.value) != token.term.value
+            ):
+                raise InputError(
+                    f'In "{sentence}", an object has more than one {[*vocabulary.attributes][attribute]}.'
+                )
             if token.text == "one" and last.determiner is None and not last.values:
                 last.determiner = "a"  # "one cube", and not "the red one"
             else:
@@ -80,7 +85,9 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
         joiners = set()
     for phrase in phrases:
         if not phrase.complete and (phrase.values or phrase.determiner not in ("another", *ORDINALS)):
-            raise InputError(f'In "{sentence}", an object lacks its noun: give its {vocabulary.noun}, or say "object".')
+            raise InputError(
+                f'In "{sentence}", an object lacks its noun: give its {vocabulary.noun}, or say "object".'
+            )
     return phrases
 
 
@@ -123,7 +130,9 @@ class _Scene:
                 targets = self._resolve(lists.pop(0), self.subjects)
                 for subject, link, target in product(self.subjects, runs[index - 1], targets):
                     assert link.relation is not None
-                    self.triplets.setdefault(Triplet(subject, link.relation, target, "not" in link.joiners), sentence)
+                    self.triplets.setdefault(
+                        Triplet(subject, link.relation, target, "not" in link.joiners), sentence
+                    )
             named: list[int] = []
             for group in lists:
                 self.subjects, targets = self._resolve(group, [] if after else named), []
@@ -143,7 +152,9 @@ class _Scene:
             open_list = "and" in phrase.joiners or (open_list and "," in phrase.joiners)
         for phrase in run[1:]:
             if not phrase.joiners & {"and", ","} and (phrase.joiners or phrase.determiner is None):
-                raise InputError(f'In "{self.sentence}", two objects follow each other with no relation or "and".')
+                raise InputError(
+                    f'In "{self.sentence}", two objects follow each other with no relation or "and".'
+                )
         return lists + tail
 
     def _resolve(self, phrases: list[Phrase], others: list[int]) -> list[int]:
@@ -156,7 +167,9 @@ class _Scene:
     def _referent(self, phrase: Phrase, others: list[int]) -> int:
         """The object that a phrase means. `others` are those that it is being set against."""
         said = tuple(phrase.values.get(index, UNSAID) for index in range(len(self.vocabulary.counts)))
-        fitting = [i for i, known in enumerate(self.objects) if all(s in (UNSAID, k) for s, k in zip(said, known))]
+        fitting = [
+            i for i, known in enumerate(self.objects) if all(s in (UNSAID, k) for s, k in zip(said, known))
+        ]
         exact = [index for index in fitting if self.objects[index] == said]
         if phrase.determiner == "it":
             if not self.subjects:

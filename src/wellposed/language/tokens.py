@@ -59,6 +59,11 @@ def _unknown(word: str, sentence: str, vocabulary: Vocabulary) -> str:
     message = f'Unknown word "{word}" in "{sentence}". Nearest known: '
     if nearest:
         return message + ", ".join(nearest) + "."
-    groups = {**vocabulary.attributes, "relations": map(vocabulary.relation_phrase, range(len(vocabulary.relations)))}
+    groups = {
+        **vocabulary.attributes,
+        "relations": map(vocabulary.relation_phrase, range(len(vocabulary.relations))),
+    }
     listing = "; ".join(f"{name}: {', '.join(values)}" for name, values in groups.items())
-    return message + ", ".join(difflib.get_close_matches(word, known, 3, 0)) + f". This model knows {listing}."
+    return (
+        message + ", ".join(difflib.get_close_matches(word, known, 3, 0)) + f". This model knows {listing}."
+    )

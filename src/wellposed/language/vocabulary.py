@@ -47,7 +47,11 @@ class Vocabulary:
 
     @classmethod
     def from_json(cls, data: Any, origin: PathLike = "the vocabulary") -> "Vocabulary":
-        if not isinstance(data, dict) or not isinstance(data.get("attributes"), dict) or not data["attributes"]:
+        if (
+            not isinstance(data, dict)
+            or not isinstance(data.get("attributes"), dict)
+            or not data["attributes"]
+        ):
             raise InputError(f'{origin} must be a JSON object with "attributes" and "relations".')
         require_version(data.get("format_version", FORMAT_VERSION), FORMAT_VERSION, origin)
         try:
@@ -108,6 +112,10 @@ class Vocabulary:
         return {index(a): index(b) for pair in self.opposites for a, b in (pair, pair[::-1])}
 
     @cached_property
+    def stacking_indices(self) -> list[int]:
+        return [list(self.relations).index(name) for name in self.stacking]
+
+    @cached_property
     def terms(self) -> dict[tuple[str, ...], Term]:
         terms: dict[tuple[str, ...], Term] = {}
         for attribute, entries in [*enumerate(self.attributes.values()), (None, self.relations)]:
@@ -149,7 +157,9 @@ def _entries(data: Any, name: str) -> dict[str, list[str]]:
             raise InputError(f"{name!r} lists a name twice.")
         data = {item: [] for item in data}
     if not data or not isinstance(data, dict) or not all(isinstance(item, list) for item in data.values()):
-        raise InputError(f"{name!r} must be a list of names, or an object giving each name a list of synonyms.")
+        raise InputError(
+            f"{name!r} must be a list of names, or an object giving each name a list of synonyms."
+        )
     for phrase in (phrase for key, synonyms in data.items() for phrase in (key, *synonyms)):
         if not isinstance(phrase, str) or not words(phrase):
             raise InputError(f"{phrase!r} in {name!r} is not a word.")

@@ -56,6 +56,10 @@ class Scene:
         return relation_table(np.array([s.position for s in self.solids]), stacks[:, None] == stacks)
 
 
+def half_height(attributes: tuple[int, ...], look: Look) -> float:
+    return (look.small, 0.7)[attributes[1]] * (look.cube if SHAPES[attributes[0]] == "cube" else 1)
+
+
 def relation_table(positions: np.ndarray, same_stack: np.ndarray, margin: float = MARGIN) -> np.ndarray:
     """Truth (subject, object, relation) for left, right, front, behind, below and above."""
     offset = positions[:, None] - positions
@@ -89,7 +93,7 @@ def sample_scene(rng: np.random.Generator, look: Look, fewest: int = 1) -> Scene
 def _propose(
     rng: np.random.Generator, look: Look, attributes: tuple[int, ...], solids: list[Solid], stacked: bool
 ) -> Solid | None:
-    half = (look.small, 0.7)[attributes[1]] * (look.cube if SHAPES[attributes[0]] == "cube" else 1)
+    half = half_height(attributes, look)
     turn = rng.uniform(0, np.pi / 2)
     if not stacked:
         return Solid(attributes, np.array([*rng.uniform(-3.4, 3.4, 2), half]), half, turn, len(solids))

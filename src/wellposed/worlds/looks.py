@@ -34,6 +34,12 @@ class Camera:
         scale = self.focal_length / depth
         return np.stack([SIZE / 2 + x * scale, SIZE / 2 + y * scale, depth], -1)
 
+    def unproject(self, pixels: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """The world points (N, 3) at the given heights that are seen at `pixels` (N, 2)."""
+        forward = self.forward
+        rays = forward + (pixels - SIZE / 2) / self.focal_length @ [[1, 0, 0], [0, forward[2], -forward[1]]]
+        return self.eye + rays * ((heights - self.eye[2]) / rays[:, 2])[:, None]
+
 
 @dataclass(frozen=True)
 class Lamp:
@@ -130,7 +136,9 @@ def varied_look(rng: np.random.Generator) -> Look:
     floor = rng.uniform(0.6, 0.85) if kind == "bright" else rng.uniform(0.45, 0.7)
     floor = floor * np.exp(rng.normal(0, 0.15 if kind == "any" else 0.02, 3))
     return Look(
-        Camera(rng.uniform(22, 42 if kind == "any" else 34), rng.uniform(9.5, 13), zoom, rng.uniform(-0.3, 1.2)),
+        Camera(
+            rng.uniform(22, 42 if kind == "any" else 34), rng.uniform(9.5, 13), zoom, rng.uniform(-0.3, 1.2)
+        ),
         floor=tuple(floor.clip(0, 0.95)),
         pool=(rng.uniform(-4, 4), rng.uniform(-5, 0), rng.uniform(4, 9)),
         falloff=rng.uniform(0.1, 0.6),

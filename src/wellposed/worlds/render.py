@@ -69,7 +69,9 @@ def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray
     }
     row = np.nan_to_num(np.array(mi.render(mi.load_dict(description, parallel=False), seed=seed)))
     exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
-    linear = (_smooth_floor(np.stack(np.split(row, len(scenes), 1)), lighting.smoothing) * exposure).clip(0, 1)
+    linear = (_smooth_floor(np.stack(np.split(row, len(scenes), 1)), lighting.smoothing) * exposure).clip(
+        0, 1
+    )
     srgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return (srgb * 255).round().astype(np.uint8)
 

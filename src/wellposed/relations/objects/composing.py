@@ -17,6 +17,7 @@ STEPS = annealed(MOST_NOISE, LEAST_NOISE, 36, pull=0.7)
 WEIGHT = 2.0  # of the relations against the prior
 MARGIN = 1.0  # in log-odds; it keeps samples clear of the line between true and false
 PROBE = 0.04  # the noise level at which strain is measured
+MOST_STRAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ def shortfall(engine: Engine, problem: Problem, z: Tensor) -> Tensor:
 def strain(engine: Engine, attributes: Tensor, z: Tensor, familiar: bool) -> Tensor:
     """How hard (B, N) the prior pushes each object. It is large for one that floats or is inside another."""
     levels = torch.full_like(z[..., 0], PROBE)
-    return (engine.prior(attributes, z, levels, torch.full_like(levels[:, 0], familiar)) - z).norm(dim=-1) / PROBE
+    return (engine.prior(attributes, z, levels, torch.full_like(levels[:, 0], familiar)) - z).norm(
+        dim=-1
+    ) / PROBE
 
 
 def snap(boxes: Tensor) -> Tensor:

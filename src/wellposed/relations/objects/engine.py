@@ -16,11 +16,12 @@ from wellposed.relations.objects.resampling import pixel_centres
 
 SIDE = 128  # every picture is worked on at the area of a square with this side
 MOST_FOUND = 24
+MOST_IN_SCENE = 12
 EXAMPLES = 12_000
 
 
-def working_size(width: int, height: int) -> tuple[int, int]:
-    scale = SIDE / math.sqrt(width * height)
+def working_size(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
+    scale = side / math.sqrt(width * height)
     return round(width * scale), round(height * scale)
 
 
@@ -106,7 +107,9 @@ class Engine(nn.Module):
 
     def is_familiar(self, picture: Tensor) -> bool:
         """Whether the picture has the background, and so presumably the camera, that the model draws."""
-        return picture.shape == self.background.shape and bool((picture - self.background).abs().median() < 0.012)
+        return picture.shape == self.background.shape and bool(
+            (picture - self.background).abs().median() < 0.012
+        )
 
     def read(self, pictures: Tensor) -> list[Reading]:
         """Pictures (B, 3, H, W) in [0, 1], at a working size."""

@@ -1,6 +1,6 @@
 """Draws what a description leaves open from the objects that were seen in training."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -35,3 +35,14 @@ class Examples:
             distance = (((self.boxes[alike] - box) / NEARNESS) ** 2).sum(1) / 2
             chosen.append(alike[np.argmax(rng.gumbel(size=len(alike)) - distance)])
         return self.codes[torch.tensor(chosen, dtype=torch.long)]
+
+    @cached_property
+    def perspective(self) -> float:
+        """How fast the log radius of an object grows down the picture: a fit that ignores stacked ones."""
+        kinds = [column[:, None] == np.unique(column) for column in self.attributes.T]
+        terms, radii = np.column_stack([self.boxes[:, 1], *kinds]), self.boxes[:, 2]
+        weights = np.ones(len(radii))
+        for _ in range(12):
+            fit = np.linalg.lstsq(terms * weights[:, None], radii * weights)[0]
+            weights = (abs(terms @ fit - radii) + 0.01) ** -1
+        return float(fit[0])

@@ -21,7 +21,9 @@ class Finder(nn.Module):
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
         self.coder = AttributeCoder(counts)
-        self.trunk = nn.Sequential(conv(3, 16, 2), conv(16, 32, 2), conv(32, 32), conv(32, 32), conv(32, 48, 1, 2))
+        self.trunk = nn.Sequential(
+            conv(3, 16, 2), conv(16, 32, 2), conv(32, 32), conv(32, 32), conv(32, 48, 1, 2)
+        )
         self.head = nn.Conv2d(48, 1 + self.coder.width, 1)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,6 @@ from wellposed.relations.objects.engine import Engine, Objects
 from wellposed.relations.objects.examples import Examples
 
 CHAINS = 2
-MOST_STRAIN = 1.0
 
 
 def lay_out(
@@ -42,17 +41,23 @@ def _lay_out_alike(
     kinds = np.array([[examples.complete(named, rng) for named in d.objects] for d, rng in requests])
     signs = np.stack([composing.sign_table(d.triplets, count, relations) for d, _ in requests])
     noise = np.concatenate([composing.draw_noise(rng, CHAINS, count) for _, rng in requests], 1)
-    problem = composing.Problem(*(torch.from_numpy(a.repeat(CHAINS, 0)).to(engine.device) for a in (kinds, signs)))
+    problem = composing.Problem(
+        *(torch.from_numpy(a.repeat(CHAINS, 0)).to(engine.device) for a in (kinds, signs))
+    )
     history: list[Tensor] = []
     z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
     strain = composing.strain(engine, problem.attributes, z, True).amax(1)
-    flaws = composing.shortfall(engine, problem, z) + (strain - MOST_STRAIN).relu()
+    flaws = composing.shortfall(engine, problem, z) + (strain - composing.MOST_STRAIN).relu()
     scenes = []
     for index, (best, (_, rng)) in enumerate(zip(flaws.view(-1, CHAINS).argmin(1).tolist(), requests)):
         chain = index * CHAINS + best
         attributes, boxes = problem.attributes[chain], composing.snap(engine.to_boxes(z[chain]))
         codes = examples.codes_for(attributes, boxes, rng)
         # Early steps show where the objects are; their sizes are still mostly noise, so the last are used.
-        earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in history[:-1] if record]
+        earlier = [
+            torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1)
+            for step in history[:-1]
+            if record
+        ]
         scenes.append([Objects(attributes, step, codes) for step in (*earlier, boxes)])
     return scenes

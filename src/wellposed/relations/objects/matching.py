@@ -19,8 +19,9 @@ Cost = tuple[bool, float]  # whether it fails, and its energy
 class Matcher:
     """Built once for a picture, then asked about any number of descriptions."""
 
-    def __init__(self, reading: Reading, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, reading: Reading, vocabulary: Vocabulary, tolerance: float = 0.0) -> None:
+        """An object fits if it was read with the named attributes, or they have an energy under `tolerance`."""
+        self.vocabulary, self.tolerance = vocabulary, tolerance
         self.attributes = [tuple(row) for row in reading.objects.attributes.tolist()]
         self.surprise = [(-part).tolist() for part in reading.log_probabilities.split(vocabulary.counts, -1)]
         self.energies = [F.softplus(sign * reading.odds).clamp(max=WORST).tolist() for sign in (-1, 1)]
@@ -29,13 +30,12 @@ class Matcher:
     def options(self, named: Attributes) -> dict[int | None, Cost]:
         """The objects that fit, the nearest misses, and None for "absent"."""
         if named not in self._options:
-            costs = {
-                index: (
-                    not compatible(named, seen),
-                    min(WORST, sum(self.surprise[a][index][v] for a, v in enumerate(named) if v != UNSAID)),
+            costs = {}
+            for index, seen in enumerate(self.attributes):
+                energy = sum(
+                    self.surprise[a][index][value] for a, value in enumerate(named) if value != UNSAID
                 )
-                for index, seen in enumerate(self.attributes)
-            }
+                costs[index] = not (compatible(named, seen) or energy < self.tolerance), min(WORST, energy)
             kept = sorted(costs, key=costs.__getitem__)[: sum(not fails for fails, _ in costs.values()) + 2]
             self._options[named] = {**{index: costs[index] for index in kept}, None: (True, WORST)}
         return self._options[named]
@@ -47,8 +47,8 @@ class Matcher:
         affirmed, denied = (table[subject][other][triplet.relation] for table in self.energies)
         return (affirmed < denied) == triplet.negated, denied if triplet.negated else affirmed
 
-    def assign(self, description: Description) -> tuple[Assignment, int, float]:
-        """A different object for each one named, with the number of failures and the energy.
+    def assign(self, description: Description) -> tuple[Assignment, bool, float]:
+        """A different object for each one named, whether everything then holds, and the energy.
 
         Fewest missing objects comes first, then fewest false relations, then the lowest energy.
         """
@@ -61,10 +61,12 @@ class Matcher:
                     if option is None or option not in chosen:
                         costs = [self.relation(triplet, (*chosen, option)) for triplet in closing]
                         total = energy + surprise + sum(value for _, value in costs)
-                        grown.append((absent + misses, false + sum(f for f, _ in costs), total, (*chosen, option)))
+                        grown.append(
+                            (absent + misses, false + sum(f for f, _ in costs), total, (*chosen, option))
+                        )
             beam = heapq.nsmallest(BEAM, grown, key=lambda state: state[:3])
         absent, false, energy, chosen = beam[0]
-        return chosen, absent + false, energy
+        return chosen, not absent and not false, energy
 
     def check(self, description: Description) -> Check:
         chosen, _, energy = self.assign(description)

@@ -41,7 +41,7 @@ class Painter(nn.Module):
         self.register_buffer("window", (4 * (1 - _radii(SHADOW))).clamp(0, 1), persistent=False)
 
     def forward(self, attributes: Tensor, latents: Tensor, codes: Tensor) -> Sprites:
-        known = torch.cat([self.coder.one_hot(attributes), latents], -1)
+        known = torch.cat([self.coder.one_hot(attributes), 2 * latents], -1)
         condition = self.condition(torch.cat([known, codes], -1)).flatten(0, -2)
         x = self.seed(condition).view(-1, SPRITE // 4, SPRITE // 4, 32).permute(0, 3, 1, 2)
         for index, (layer, style) in enumerate(zip(self.convs, self.styles)):
@@ -49,10 +49,12 @@ class Painter(nn.Module):
             gain, bias = style(condition)[..., None, None].chunk(2, 1)
             x = F.silu(torch.addcmul(bias, x, 1 + gain))
         color, alpha = F.pixel_shuffle(self.out(x), 2).split([3, 1], 1)
-        rgba = torch.cat([color + self.tint(condition)[..., None, None], 2 * (alpha + self.disc)], 1).sigmoid()
+        rgba = torch.cat(
+            [color + self.tint(condition)[..., None, None], 2 * (alpha + self.disc)], 1
+        ).sigmoid()
         shade = F.softplus(0.3 * self.shade(condition) - 4.5).view(-1, 1, SHADOW, SHADOW) * self.window
         shape = attributes.shape[:-1]
-        return Sprites(rgba.unflatten(0, shape), shade.unflatten(0, shape), 5 * self.nearness(known)[..., 0])
+        return Sprites(rgba.unflatten(0, shape), shade.unflatten(0, shape), 10 * self.nearness(known)[..., 0])
 
 
 def _radii(size: int) -> Tensor:

@@ -28,7 +28,12 @@ class NoisyScenes:
         noise = torch.where(still, LEAST_NOISE, level)
         familiar = (self.seen.owner[index[:, 0]] < self.drawn) & (torch.rand(len(index)) < 0.95)
         clean = self.latents[index]
-        inputs = [self.attributes[index], clean + noise[..., None] * torch.randn_like(clean), noise, familiar.float()]
+        inputs = [
+            self.attributes[index],
+            clean + noise[..., None] * torch.randn_like(clean),
+            noise,
+            familiar.float(),
+        ]
         return clean.to(self.device), [part.to(self.device) for part in inputs]
 
 
@@ -52,7 +57,9 @@ def relations_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[
     slots = index[picture, ends] - seen.starts[picture]
     clear = ((probability > 0.05) & (share > 0.8))[picture, ends].all(1) & (slots[:, 0] != slots[:, 1])
     if not clear.any():
-        raise InputError("No caption's objects could be told apart in its picture. Check them, or raise --effort.")
+        raise InputError(
+            "No caption's objects could be told apart in its picture. Check them, or raise --effort."
+        )
     pool, facts = picture[clear, 0], torch.cat([slots, facts[:, 3:]], 1)[clear]
 
     def loss() -> Tensor:

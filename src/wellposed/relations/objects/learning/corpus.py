@@ -11,10 +11,9 @@ from wellposed.datasets import Dataset
 from wellposed.errors import InputError
 from wellposed.language.description import UNSAID
 from wellposed.layers import AttributeCoder, to_float
-from wellposed.relations.objects.engine import MOST_FOUND, Engine
+from wellposed.relations.objects.engine import MOST_FOUND, MOST_IN_SCENE, Engine
 
 CHUNK = 32
-MOST_IN_SCENE = 12
 
 
 class Corpus:
@@ -85,7 +84,9 @@ class Sightings:
         return self.starts[:, None] + slot, best, best / (fit.sum(2) + 1e-12)
 
 
-def survey(engine: Engine, corpus: Corpus, earlier: Sightings | None, *, name: bool = False) -> dict[str, Tensor]:
+def survey(
+    engine: Engine, corpus: Corpus, earlier: Sightings | None, *, name: bool = False
+) -> dict[str, Tensor]:
     """Find the objects; or, given earlier sightings, locate them afresh and perhaps name them."""
     parts = []
     for start in range(0, len(corpus), CHUNK):
@@ -97,14 +98,20 @@ def survey(engine: Engine, corpus: Corpus, earlier: Sightings | None, *, name: b
             rows = ((earlier.owner >= start) & (earlier.owner < start + CHUNK)).nonzero()[:, 0]
             if not len(rows):
                 continue
-            owner, places, scores = (t[rows].to(engine.device) for t in (earlier.owner, earlier.places, earlier.scores))
+            owner, places, scores = (
+                t[rows].to(engine.device) for t in (earlier.owner, earlier.places, earlier.scores)
+            )
             boxes, codes, keep = engine.locate(pictures, owner - start, engine.rough_boxes(places))
             found = Sightings(owner, places, boxes, codes, scores).take(keep)
             if name:
                 found.scores[:] = engine.name(pictures, found.owner - start, found.boxes)
         parts.append(found)
-    joined = {key: torch.cat([getattr(p, key).cpu() for p in parts]) for key in Sightings.__dataclass_fields__}
+    joined = {
+        key: torch.cat([getattr(p, key).cpu() for p in parts]) for key in Sightings.__dataclass_fields__
+    }
     keep = joined["owner"].bincount()[joined["owner"]] <= MOST_IN_SCENE
     if not (joined["owner"][keep] < corpus.drawn).any():
-        raise InputError("No distinct objects were found in the pictures. Check the captions, or raise --effort.")
+        raise InputError(
+            "No distinct objects were found in the pictures. Check the captions, or raise --effort."
+        )
     return {key: value[keep] for key, value in joined.items()}

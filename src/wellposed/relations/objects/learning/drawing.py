@@ -47,8 +47,8 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
             near = jitter_boxes(seen.boxes[flat].to(device), 0.08, 0.08)
             start = torch.where(torch.rand(len(flat), 1).to(device) < 0.25, start, near)
         crops = engine.locator.crops(corpus.batch(seen.owner[flat]), start)
-        boxes, codes = engine.locator(jitter_colors(crops, 1.0, exposure=0.6), start)
-        codes = codes + 0.1 * torch.randn(codes.shape).to(device)
+        boxes, codes = engine.locator(jitter_colors(crops, 0.8, exposure=0.6), start)
+        codes = codes + 0.05 * torch.randn(codes.shape).to(device)
         boxes, codes = boxes.unflatten(0, index.shape), codes.unflatten(0, index.shape)
         # The painter sees where an object is, but must not use that to steer the locator.
         sprites = engine.sprites(Objects(attributes[index].to(device), boxes.detach(), codes))
@@ -56,12 +56,16 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
         columns, rows = (_lines(boxes.detach(), side, length) for side, length in enumerate(engine.frame))
         color, alpha, shade = painter.place(sprites, boxes, rows[:, None] + 0.5, columns[:, None] + 0.5)
         both = torch.cat([pictures, engine.background + _cast(pictures, engine.background)], 1)
-        picked = both.permute(0, 2, 3, 1)[torch.arange(len(both))[:, None, None], rows[..., None], columns[:, None]]
+        picked = both.permute(0, 2, 3, 1)[
+            torch.arange(len(both))[:, None, None], rows[..., None], columns[:, None]
+        ]
         target, background = picked.permute(0, 3, 1, 2).contiguous().chunk(2, 1)
         ahead, order = _depth_order(target, color.detach(), alpha.detach(), sprites.nearness)
         drawn = painter.blend(background, color, painter.visibility(alpha, ahead), shade)
-        error = ((drawn - target).square() + 0.02**2).sqrt().mean(1).sum() - 0.02 * target[:, 0].numel()
-        error = (error + 0.003 * alpha.sum() + 0.002 * shade.sum()) / (len(flat) * math.pi * engine.radius**2)
+        error = F.smooth_l1_loss(drawn, target, reduction="sum", beta=0.08) / 3
+        error = (error + 0.001 * alpha.sum() + 0.0007 * shade.sum()) / (
+            len(flat) * math.pi * engine.radius**2
+        )
 
         # A box means something only if the mask in it is solid, centred, and has the unit disc's area.
         mask = sprites.rgba[..., 3, :, :].flatten(0, 1)
@@ -69,7 +73,7 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
         centre = torch.stack([mask.sum(1) @ axis, mask.sum(2) @ axis], 1) / area[:, None]
         size = (area * (2 * painter.REACH / painter.SPRITE) ** 2 / math.pi).log()
         shape = size.square().mean() + centre.square().sum(1).mean() + 0.3 * (mask * (1 - mask)).mean()
-        return 10 * error + 2 * shape + 0.3 * order
+        return 20 * error + 2 * shape + 0.3 * order
 
     return loss
 

@@ -39,7 +39,8 @@ def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[[], 
         boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
         crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
         scores = engine.namer(
-            jitter_colors(crops, 0.8), *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes))
+            jitter_colors(crops, 0.8),
+            *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes)),
         )
         # The floor under each probability bounds the harm of a wrong match.
         wanted = engine.coder.one_hot(labels[chosen].to(engine.device))

@@ -14,9 +14,9 @@ from wellposed.training import Stage, Trainer, seeded
 
 STAGES = [
     Stage("find", 2400, 8e-3, cost=9),
-    Stage("locate", 1200, 3e-3, cost=10),
+    Stage("locate", 1200, 4e-3, cost=10),
     Stage("name", 3000, 5e-3, decay=0.05, cost=6),
-    Stage("draw", 5000, 3e-3, cost=10),
+    Stage("draw", 8000, 4e-3, cost=10),
     Stage("space", 8000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
 ]
@@ -27,7 +27,9 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     engine.eval()
     trainer.fit("find", engine.finder, finder_loss(engine, corpus))
     found = Sightings(**trainer.remember("finding", lambda: survey(engine, corpus, None)))
-    engine.load_state_dict(trainer.remember("background", lambda: survey_background(corpus, found)), strict=False)
+    engine.load_state_dict(
+        trainer.remember("background", lambda: survey_background(corpus, found)), strict=False
+    )
 
     drawers = nn.ModuleList([engine.locator, engine.painter])
     trainer.fit("locate", drawers, drawing_loss(engine, corpus, found, located=False))

@@ -1,0 +1,43 @@
+"""The `wellposed` command. Exit 0: done; 1: a check does not hold; 2: bad input."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from wellposed.cli.arguments import build_parser
+from wellposed.errors import InputError
+
+EXTRAS = {
+    "mitsuba": "data",
+    "drjit": "data",
+    "scipy": "data",
+    "huggingface_hub": "hub",
+    "pillow_heif": "heic",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(argv)
+    try:
+        from wellposed.cli import commands
+
+        return int(getattr(commands, options.command.replace("-", "_"))(options))
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        print("wellposed: interrupted.", file=sys.stderr)
+        return 130
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        path = error.filename2 or error.filename
+        message = f"{path}: {error.strerror}." if path else str(error)
+    except ModuleNotFoundError as error:
+        if (extra := EXTRAS.get(str(error.name).partition(".")[0])) is None:
+            raise
+        message = (
+            f'This needs the "{extra}" extra. In wellposed\'s source folder, run: pip install ".[{extra}]"'
+        )
+    print(f"wellposed: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,58 @@
+"""Results as text for people."""
+
+from typing import Any
+
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.relations.results import Check, Scene
+
+
+def line(holds: bool, energy: float, statement: str) -> str:
+    return f"{'holds' if holds else 'fails'} {energy:8.3f}  {statement}"
+
+
+def check(result: Check) -> str:
+    return "\n".join(
+        line(v.holds, v.energy, v.statement) + (f"  (not found: {', '.join(v.missing)})" if v.missing else "")
+        for v in result.verdicts
+    )
+
+
+def scene(name: str, seen: Scene, vocabulary: Vocabulary) -> str:
+    def phrase(attributes: dict[str, str]) -> str:
+        return vocabulary.noun_phrase(
+            tuple([*vocabulary.attributes[a]].index(v) for a, v in attributes.items())
+        )
+
+    lines = [f"{name}: {len(seen.objects)} object{'s' * (len(seen.objects) != 1)}"]
+    for index, item in enumerate(seen.objects):
+        lines.append(f"  {index}: {phrase(item.attributes)} at ({item.x:.0f}, {item.y:.0f})")
+        for number, relation in enumerate(vocabulary.relations):
+            if others := [
+                str(r.object) for r in seen.relations if (r.subject, r.relation) == (index, relation)
+            ]:
+                lines.append(f"       {vocabulary.relation_phrase(number)} {', '.join(others)}")
+    return "\n".join(lines)
+
+
+def training(folder: str, held_out: dict[str, float]) -> str:
+    return (
+        f"{folder}: on {held_out['pictures']} held-out pictures, the model finds {held_out['captions_read']:.1%} of "
+        f"the captions true, and draws {held_out['captions_drawn']:.1%} right at the first try by its own check."
+    )
+
+
+def evaluation(scores: dict[str, Any]) -> str:
+    def cell(key: str, value: float | None) -> str:
+        if value is None or isinstance(value, int):
+            return f"{key} {'-' if value is None else value}"
+        plain = key in ("spread_x", "spread_y", "generated", "true")
+        return f"{key.replace('_', ' ')} {value:{'.2f' if plain else '.1%'}}"
+
+    rows = {
+        f"{kind} {k}R": row
+        for kind in ("generation", "editing", "equivalence")
+        for k, row in scores[kind].items()
+    }
+    rows |= {kind: scores[kind] for kind in ("retrieval", "judge", "frechet") if scores[kind]}
+    table = [f"{name:16}" + ", ".join(cell(*item) for item in row.items()) for name, row in rows.items()]
+    return "\n".join([*table, scores["note"]])

@@ -1,0 +1,1 @@
+"""Judges and the protocols that use them."""

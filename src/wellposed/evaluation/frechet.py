@@ -1,0 +1,38 @@
+"""The Fréchet distance between sets of pictures, on DINOv2-small features."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from wellposed.layers import to_float
+
+ENCODER = "facebook/dinov2-small"
+SIDE = 126  # nine patches of 14 px, the nearest to the pictures' own size
+MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The squared 2-Wasserstein distance between Gaussians fitted to two sets of features (N, D)."""
+    a, b = ((x - x.mean(0)) / np.sqrt(len(x) - 1) for x in (first, second))
+    # With covariances a'a and b'b, the trace of the root of their product is the nuclear norm of ab'.
+    cross = np.linalg.norm(a @ b.T, "nuc")
+    return float(((first.mean(0) - second.mean(0)) ** 2).sum() + (a**2).sum() + (b**2).sum() - 2 * cross)
+
+
+class Features:
+    def __init__(self, device: torch.device) -> None:
+        from transformers import AutoModel
+
+        self.encoder, self.device = (
+            AutoModel.from_pretrained(ENCODER, use_safetensors=True).to(device),
+            device,
+        )
+
+    @torch.no_grad()
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        mean, spread = (torch.tensor(values, device=self.device)[:, None, None] for values in (MEAN, SPREAD))
+        parts = []
+        for batch in torch.from_numpy(pictures).split(32):
+            pixels = F.interpolate(to_float(batch.to(self.device)), SIDE, mode="bicubic")
+            parts.append(self.encoder((pixels - mean) / spread).pooler_output.cpu())
+        return torch.cat(parts).double().numpy()

@@ -1,0 +1,123 @@
+"""The CLEVR judge: a detector trained on ground truth, which shares nothing with the models it judges.
+
+It estimates each object's attributes and position in the world, and applies the world's own definitions.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wellposed import storage
+from wellposed.files import PathLike
+from wellposed.language.description import Description, compatible
+from wellposed.layers import AttributeCoder, conv, to_float
+from wellposed.worlds.clevr import COUNTS, MARGIN, half_height, relation_table
+from wellposed.worlds.looks import Camera, Look
+
+STRIDE = 4
+SAME_STACK = 0.45  # ground distance; true stacks have 0, and other pairs at least 1.1
+SLACK = 0.25  # the gap or overlap, in world units, beyond which an object floats or interpenetrates
+
+
+class JudgeNetwork(nn.Module):
+    """Each cell gives a centre logit, attribute logits, the offset to the centre, and its height."""
+
+    start: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.coder = AttributeCoder(COUNTS)
+        self.fine = nn.Sequential(conv(3, 16, 2), conv(16, 32, 2), conv(32, 32))
+        self.place = nn.Conv2d(2, 32, 1)
+        self.coarse = nn.Sequential(conv(32, 64, 2), conv(64, 64), conv(64, 64))
+        self.wide = nn.Sequential(conv(64, 64, 2), conv(64, 64), nn.Upsample(scale_factor=2))
+        self.back = nn.Sequential(conv(64, 64), nn.Conv2d(64, 128, 1), nn.PixelShuffle(2))
+        self.head = nn.Sequential(nn.Conv2d(64, 64, 1), nn.ReLU(), nn.Conv2d(64, 4 + self.coder.width, 1))
+        self.register_buffer(
+            "start", torch.tensor([-4.0, 0, 0, 1] + [0] * self.coder.width), persistent=False
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """(N, cells, cells, 4 + values)."""
+        fine = self.fine(pictures - 0.5)
+        axis = torch.linspace(-2, 2, fine.shape[2], device=fine.device)
+        fine = fine + self.place(torch.stack(torch.meshgrid(axis, axis, indexing="xy")))
+        coarse = self.coarse(fine)
+        cells = self.head(torch.cat([fine, self.back(coarse + self.wide(coarse))], 1))
+        return cells.permute(0, 2, 3, 1) + self.start
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What the judge sees in one picture."""
+
+    attributes: list[tuple[int, ...]]
+    pixels: np.ndarray  # (N, 2)
+    positions: np.ndarray  # (N, 3)
+
+    @property
+    def same_stack(self) -> np.ndarray:
+        return np.linalg.norm(self.positions[:, None, :2] - self.positions[:, :2], axis=2) < SAME_STACK
+
+    def accepts(self, description: Description, margin: float = MARGIN / 2) -> bool:
+        """Whether distinct objects have all the attributes and all the relations.
+
+        The default margin is halfway between a tie and the least that a true relation has.
+        """
+        table = relation_table(self.positions, self.same_stack, margin)
+
+        def extend(chosen: list[int]) -> bool:
+            closing = (t for t in description.triplets if max(t.subject, t.object) == len(chosen) - 1)
+            if any(table[chosen[t.subject], chosen[t.object], t.relation] == t.negated for t in closing):
+                return False
+            return len(chosen) == len(description.objects) or any(
+                extend([*chosen, index])
+                for index, seen in enumerate(self.attributes)
+                if index not in chosen and compatible(description.objects[len(chosen)], seen)
+            )
+
+        return extend([])
+
+    def is_physical(self) -> bool:
+        """Whether every object rests on the floor or on another, and none is inside another."""
+        halves = np.array([half_height(attributes, Look()) for attributes in self.attributes])
+        heights, same = self.positions[:, 2], self.same_stack
+        support = np.where(same & (heights < heights[:, None]), heights + halves, 0).max(1, initial=0)
+        apart = np.linalg.norm(self.positions[:, None, :2] - self.positions[:, :2], axis=2)
+        reach = halves + halves[:, None] - SLACK
+        inside = (
+            (apart < reach) & (abs(heights - heights[:, None]) < reach) & ~np.eye(len(halves), dtype=bool)
+        )
+        return bool((abs(heights - halves - support) < SLACK).all() and not inside.any())
+
+
+class Judge:
+    def __init__(self, folder: PathLike | None = None, device: str | None = None) -> None:
+        folder = storage.BUNDLED / "clevr-judge" if folder is None else Path(folder)
+        self.config = storage.read_config(folder, "clevr-judge")
+        self.network, self.device = JudgeNetwork(), storage.choose_device(device)
+        storage.load_weights(folder, self.network)
+        self.network.to(self.device)
+
+    def see(self, pictures: np.ndarray) -> list[Estimate]:
+        """Pictures (N, 128, 128, 3) uint8."""
+        chunks = (pictures[start : start + 32] for start in range(0, len(pictures), 32))
+        return [estimate for chunk in chunks for estimate in self._see(torch.from_numpy(chunk))]
+
+    def _see(self, pictures: Tensor) -> Iterator[Estimate]:
+        for cells in self.network(to_float(pictures.to(self.device))).cpu():
+            centre = cells[..., 0]
+            peaks = ((centre == F.max_pool2d(centre[None], 3, 1, 1)[0]) & (centre > -0.8)).nonzero()
+            peaks = peaks[centre[*peaks.T].argsort(descending=True)]
+            found = cells[*peaks.T]
+            pixels = (peaks.flip(1) + found[:, 1:3]) * STRIDE
+            keep = ~(torch.cdist(pixels, pixels) < STRIDE).tril(-1).any(1)
+            found, places = found[keep], pixels[keep].numpy()
+            attributes = [tuple(row) for row in self.network.coder.best(found[:, 4:]).tolist()]
+            yield Estimate(attributes, places, Camera().unproject(places, found[:, 3].numpy()))

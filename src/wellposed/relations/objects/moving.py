@@ -1,0 +1,135 @@
+"""Plans an edit: which objects to move or add, and where to, so that as little as possible changes."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wellposed.errors import ImpossibleDescription
+from wellposed.language.description import UNSAID, Description
+from wellposed.relations.objects import composing
+from wellposed.relations.objects.engine import MOST_IN_SCENE, Engine, Objects, Reading
+from wellposed.relations.objects.examples import Examples
+from wellposed.relations.objects.matching import Matcher
+
+CHAINS = 12
+LEASH = 0.9  # how far a moved object tends to go, in latent units of a quarter of the picture
+COST_OF_MOVING = 2.0  # of touching one more object, as a distance
+
+
+class Planner:
+    """Added objects come after those of the picture."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        examples: Examples,
+        reading: Reading,
+        matcher: Matcher,
+        description: Description,
+        frame: tuple[int, int],
+        rng: np.random.Generator,
+    ) -> None:
+        self.engine, self.examples, self.reading, self.frame, self.rng = engine, examples, reading, frame, rng
+        kinds, self.found = reading.objects.attributes.tolist(), len(reading.objects.boxes)
+        slots = []
+        for named, index in zip(description.objects, matcher.assign(description)[0]):
+            if index is None or matcher.options(named)[index][0]:
+                index = len(kinds)
+                kinds.append(examples.complete(named, rng))
+            kinds[index] = [seen if said == UNSAID else said for said, seen in zip(named, kinds[index])]
+            slots.append(index)
+        if len(kinds) > max(MOST_IN_SCENE, self.found):
+            raise ImpossibleDescription(
+                f"Too many objects: the picture has {self.found}, and an edit can bring that to {MOST_IN_SCENE}."
+            )
+        triplets = [
+            t._replace(subject=slots[t.subject], object=slots[t.object]) for t in description.triplets
+        ]
+        self.named = [slot for slot in slots if slot < self.found]
+        present = (t for t in triplets if max(t.subject, t.object) < self.found)
+        self.false = [
+            {t.subject, t.object} for t in present if matcher.relation(t, tuple(range(self.found)))[0]
+        ]
+        device, count = engine.device, len(kinds)
+        self.attributes = torch.tensor(kinds, device=device)
+        self.signs = torch.from_numpy(composing.sign_table(triplets, count, reading.odds.shape[2])).to(device)
+        self.start = torch.zeros(count, 3, device=device)
+        self.start[: self.found] = engine.to_latents(reading.objects.boxes, frame)
+        self.old = torch.arange(count, device=device) < self.found
+        held = torch.zeros_like(self.signs)
+        held[: self.found, : self.found] = reading.odds
+        self.stacked_before, self.stacked_after = self._stacks(held), self._stacks(self.signs)
+
+    def _stacks(self, table: Tensor) -> Tensor:
+        """Which objects (N, N) share a stack, each with itself included."""
+        linked = (table[..., self.engine.vocabulary.stacking_indices] > 0).any(2)
+        linked = (linked | linked.T).float() + torch.eye(len(table), device=table.device)
+        return linked.matrix_power(4) > 0
+
+    def _rounds(self) -> Iterator[list[Tensor]]:
+        """Sets of objects to set free: the smallest that could work, then larger ones, then all named."""
+        carries = self.stacked_before & (self.start[:, 1] <= self.start[:, 1, None])
+        by_size: dict[int, dict[tuple[bool, ...], Tensor]] = {}
+        for size in range(len(self.named) + 1):
+            for movers in combinations(self.named, size):
+                if all(pair & {*movers} for pair in self.false):
+                    free = carries[list(movers)].any(0) | ~self.old
+                    by_size.setdefault(int(free.sum()), {})[tuple(free.tolist())] = free
+        sizes = sorted(by_size)
+        for size in (*sizes[:2], sizes[-1]):
+            yield list(by_size[size].values())
+
+    def plan(self, skip: int = 0) -> tuple[Objects, Tensor]:
+        """The objects after the edit, and which of them changed. `skip` leaves out the most sparing rounds."""
+        rounds, best = list(self._rounds()), (float("inf"), self.start, ~self.old)
+        for options in rounds[min(skip, len(rounds) - 1) :]:
+            order = self.rng.permutation(len(options))
+            free = torch.stack([options[order[chain % len(options)]] for chain in range(CHAINS)])
+            z, flaws = self._sample(free)
+            travel = ((z - self.start)[..., :2].norm(dim=2) * self.old + COST_OF_MOVING * free).sum(1)
+            cost, chain = (travel + 100 * (flaws > 0) + 100 * flaws).min(0)
+            if cost < best[0]:
+                best = (float(cost), z[chain], free[chain])
+            if not flaws[chain]:
+                break
+        _, z, free = best
+        before, boxes = self.reading.objects, self.engine.to_boxes(z, self.frame)
+        added = self.examples.codes_for(self.attributes[self.found :], boxes[self.found :], self.rng)
+        return Objects(self.attributes, boxes, torch.cat([before.codes, added])), free
+
+    def _sample(self, free: Tensor) -> tuple[Tensor, Tensor]:
+        """Layouts (CHAINS, N, 3), and how far each is from being right."""
+        engine, familiar = self.engine, self.reading.familiar
+        attributes, signs, start = (
+            t.expand(CHAINS, *t.shape) for t in (self.attributes, self.signs, self.start)
+        )
+        problem = composing.Problem(attributes, signs, familiar, start, free)
+        noise = torch.from_numpy(composing.draw_noise(self.rng, CHAINS, len(self.start))).to(engine.device)
+        z = composing.arrange(engine, problem, noise, self._stay_close)
+        # Strain that the picture already had is not the edit's fault.
+        allowed = torch.full_like(self.start[:, 0], composing.MOST_STRAIN)
+        if self.found:
+            known = (part[:1, : self.found] for part in (attributes, start))
+            allowed[: self.found] += composing.strain(engine, *known, familiar)[0] * ~free[
+                :, : self.found
+            ].all(0)
+        strain = (composing.strain(engine, attributes, z, familiar) - allowed).relu().amax(1)
+        boxes, size = engine.to_boxes(z, self.frame), z.new_tensor(self.frame)
+        outside = ((boxes[..., :2] - size / 2).abs() + boxes[..., 2:].exp() - size / 2).relu().amax(2) * free
+        moved = (free[:, :, None] | free[:, None])[..., None]
+        shortfall = composing.shortfall(engine, composing.Problem(attributes, signs * moved, familiar), z)
+        return z, shortfall + strain + 0.2 * outside.amax(1)
+
+    def _stay_close(self, z: Tensor, level: float) -> Tensor:
+        """An energy that keeps objects near their old places and, under an unknown camera, their true sizes."""
+        energy = (z - self.start)[..., :2].square().sum(2) / (LEASH**2 + level**2)
+        if not self.reading.familiar:
+            old, new = (self.engine.to_boxes(latents, self.frame) for latents in (self.start, z))
+            ground_before = old[:, 1].masked_fill(~self.stacked_before, -1e4).amax(1)
+            ground_after = new[:, None, :, 1].masked_fill(~self.stacked_after, -1e4).amax(2)
+            growth = self.examples.perspective * (ground_after - ground_before).detach()
+            energy = energy + (new[..., 2] - old[:, 2] - growth).square() / (0.05**2 + level**2)
+        return (energy * self.old).sum() / 2
