@@ -73,7 +73,7 @@ def load_dataset(source: PathLike, vocabulary: Vocabulary) -> Dataset:
 
 def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
     try:
-        with np.lib.npyio.NpzFile(path) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             present = list(archive)
             arrays = [archive[key] for key in keys if key in present]
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:

@@ -41,7 +41,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def optimizers(module: nn.Module, rate: float, decay: float) -> list[torch.optim.Optimizer]:
-    hidden, rest = [], []
+    hidden, rest = list[Tensor](), list[Tensor]()
     for weight in module.parameters():
         sides = (len(weight), weight[0].numel()) if weight.ndim > 1 else (0, 0)
         (hidden if min(sides) >= 24 and max(sides) <= 2048 else rest).append(weight)

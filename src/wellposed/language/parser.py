@@ -34,7 +34,8 @@ def parse(text: str, vocabulary: Vocabulary) -> Description:
         raise InputError(f"The description has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
     scene = _Scene(vocabulary)
     sentence, tokens = "", list[Token]()
-    for piece in re.split(r"[.;!?\n\r\N{IDEOGRAPHIC FULL STOP}]", unicodedata.normalize("NFKC", text)):
+    text = re.sub(r"(?m)^[ \t]*\d+[.)][ \t]", "", unicodedata.normalize("NFKC", text))  # numbered lists
+    for piece in re.split(r"[.;!?\n\r\N{IDEOGRAPHIC FULL STOP}]", text):
         # A line that stops in mid-sentence runs on into the next.
         piece = " ".join(piece.split())
         sentence = f"{sentence} {piece}".strip()

@@ -133,8 +133,8 @@ def varied_look(rng: np.random.Generator) -> Look:
         "bright": (rng.uniform(2.0, 3.6), rng.uniform(12, 19), 0.5, rng.choice([0.71, 0.71, 1.0]), 0.35),
         "any": (rng.uniform(0.6, 3), rng.uniform(12, 21), rng.uniform(0.35, 0.5), rng.uniform(0.7, 1), 0.25),
     }[kind]
-    floor = rng.uniform(0.6, 0.85) if kind == "bright" else rng.uniform(0.45, 0.7)
-    floor = floor * np.exp(rng.normal(0, 0.15 if kind == "any" else 0.02, 3))
+    albedo = rng.uniform(0.6, 0.85) if kind == "bright" else rng.uniform(0.45, 0.7)
+    floor = albedo * np.exp(rng.normal(0, 0.15 if kind == "any" else 0.02, 3))
     return Look(
         Camera(
             rng.uniform(22, 42 if kind == "any" else 34), rng.uniform(9.5, 13), zoom, rng.uniform(-0.3, 1.2)

@@ -26,7 +26,7 @@ def lay_out(
     groups = defaultdict(list)
     for index, description in enumerate(descriptions):
         groups[len(description.objects)].append(index)
-    scenes = {}
+    scenes: dict[int, list[Objects]] = {}
     for members in groups.values():
         group = _lay_out_alike(engine, examples, [(descriptions[i], rngs[i]) for i in members], record)
         scenes.update(zip(members, group))
@@ -41,9 +41,8 @@ def _lay_out_alike(
     kinds = np.array([[examples.complete(named, rng) for named in d.objects] for d, rng in requests])
     signs = np.stack([composing.sign_table(d.triplets, count, relations) for d, _ in requests])
     noise = np.concatenate([composing.draw_noise(rng, CHAINS, count) for _, rng in requests], 1)
-    problem = composing.Problem(
-        *(torch.from_numpy(a.repeat(CHAINS, 0)).to(engine.device) for a in (kinds, signs))
-    )
+    attributes, table = (torch.from_numpy(a.repeat(CHAINS, 0)).to(engine.device) for a in (kinds, signs))
+    problem = composing.Problem(attributes, table)
     history: list[Tensor] = []
     z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
     strain = composing.strain(engine, problem.attributes, z, True).amax(1)

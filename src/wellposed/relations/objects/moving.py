@@ -110,12 +110,10 @@ class Planner:
         noise = torch.from_numpy(composing.draw_noise(self.rng, CHAINS, len(self.start))).to(engine.device)
         z = composing.arrange(engine, problem, noise, self._stay_close)
         # Strain that the picture already had is not the edit's fault.
-        allowed = torch.full_like(self.start[:, 0], composing.MOST_STRAIN)
+        allowed = torch.full_like(z[..., 0], composing.MOST_STRAIN)
         if self.found:
-            known = (part[:1, : self.found] for part in (attributes, start))
-            allowed[: self.found] += composing.strain(engine, *known, familiar)[0] * ~free[
-                :, : self.found
-            ].all(0)
+            had = composing.strain(engine, attributes[:1, self.old], start[:1, self.old], familiar)
+            allowed[:, self.old] += had * ~free[:, self.old]
         strain = (composing.strain(engine, attributes, z, familiar) - allowed).relu().amax(1)
         boxes, size = engine.to_boxes(z, self.frame), z.new_tensor(self.frame)
         outside = ((boxes[..., :2] - size / 2).abs() + boxes[..., 2:].exp() - size / 2).relu().amax(2) * free

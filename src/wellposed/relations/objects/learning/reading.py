@@ -17,6 +17,32 @@ def jitter_boxes(boxes: Tensor, shift: float, scale: float) -> Tensor:
     return boxes + torch.cat([noise[..., :2] * shift * boxes[..., 2:].exp(), noise[..., 2:] * scale], -1)
 
 
+def jitter_focus(crops: Tensor) -> Tensor:
+    """Smooth the grain out of half the crops, and blur or sharpen each, as other renderers and resizing do."""
+
+    def blur(image: Tensor) -> Tensor:
+        return smoother @ image @ smoother.T
+
+    axis = torch.arange(crops.shape[-1], device=crops.device)
+    smoother = F.normalize((-((axis - axis[:, None]) ** 2) / 2.0).exp(), 1, 1)
+    half = crops[::2]
+    for _ in range(2):  # a guided filter: flat areas are averaged, and edges kept
+        mean = blur(half)
+        variance = (blur(half * half) - mean * mean).mean(1, keepdim=True).relu()
+        half = mean.lerp(half, variance / (variance + 0.035**2))
+    crops = crops.clone()
+    crops[::2] = half
+    return crops.lerp(blur(crops), (torch.rand(len(crops), 1, 1, 1) * 0.9 - 0.4).to(crops))
+
+
+def jitter_contrast(crops: Tensor) -> Tensor:
+    """Brighten or darken whatever differs in hue from the crop's rim, as another light would."""
+    tint = crops - crops.mean(1, keepdim=True)
+    rim = torch.cat([tint[..., 0], tint[..., -1]], 2).median(2).values[..., None, None]
+    differs = ((tint - rim).abs().amax(1, keepdim=True) * 20 - 0.3).clamp(0, 1)
+    return crops * (differs * (0.17 * torch.randn(len(crops), 1, 1, 1) - 0.03).to(crops)).exp()
+
+
 def finder_loss(engine: Engine, corpus: Corpus) -> Callable[[], Tensor]:
     def loss() -> Tensor:
         chosen = torch.randint(len(corpus), (24,))
@@ -27,8 +53,11 @@ def finder_loss(engine: Engine, corpus: Corpus) -> Callable[[], Tensor]:
     return loss
 
 
-def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[[], Tensor]:
-    """Each named object is labelled by its caption, where the finder can tell which sighting is meant."""
+def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings, harsh: bool) -> Callable[[], Tensor]:
+    """Each named object is labelled by its caption, where the finder can tell which sighting is meant.
+
+    `harsh` adds the changes that let it read pictures from other renderers.
+    """
     index, probability, share = seen.match(corpus.named, engine.coder)
     clear = (probability > 0.4) | ((probability > 0.005) & (share > 0.8)) | (probability == probability.max())
     index, labels, others = index[clear], corpus.named[: len(clear)][clear], companions(seen.owner)
@@ -38,6 +67,8 @@ def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[[], 
         own = index[chosen]
         boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
         crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
+        if harsh:
+            crops = jitter_contrast(jitter_focus(crops))
         scores = engine.namer(
             jitter_colors(crops, 0.8),
             *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes)),

@@ -17,6 +17,7 @@ STAGES = [
     Stage("locate", 1200, 4e-3, cost=10),
     Stage("name", 3000, 5e-3, decay=0.05, cost=6),
     Stage("draw", 8000, 4e-3, cost=10),
+    Stage("harden", 1800, 3e-3, decay=0.05, cost=7),
     Stage("space", 8000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
 ]
@@ -34,10 +35,11 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     drawers = nn.ModuleList([engine.locator, engine.painter])
     trainer.fit("locate", drawers, drawing_loss(engine, corpus, found, located=False))
     seen = Sightings(**trainer.remember("locating", lambda: survey(engine, corpus, found)))
-    trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen))
+    trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen, harsh=False))
     preview("name")
     seen = Sightings(**trainer.remember("naming", lambda: survey(engine, corpus, found, name=True)))
     trainer.fit("draw", drawers, drawing_loss(engine, corpus, seen, located=True))
+    trainer.fit("harden", engine.namer, namer_loss(engine, corpus, seen, harsh=True))
     preview("draw")
 
     seen = Sightings(**trainer.remember("reading", lambda: survey(engine, corpus, found, name=True)))

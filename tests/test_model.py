@@ -1,0 +1,193 @@
+"""The bundled model, through the Python API. The judge, not the model, decides what a picture shows."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import wellposed
+from wellposed.evaluation.judge import Judge
+from wellposed.relations import model as model_module
+from wellposed.relations.objects.matching import Matcher
+from wellposed.relations.results import Check, Verdict
+
+SIMPLE = "a large red rubber cube left of a small blue metal sphere"
+FIGURES = [
+    "A small green metal cube below the large yellow rubber cube. "
+    "A large blue metal cylinder above the large red rubber sphere",
+    "A small red metal cylinder below a small green rubber cube. "
+    "A small red metal cylinder to the right of a large blue rubber cube. "
+    "A small red metal cylinder above a small brown metal cylinder",
+    "A large blue metal sphere above a small red rubber cylinder. "
+    "A large blue metal sphere to the left of a small blue metal cylinder. "
+    "A large blue metal sphere behind a small cyan metal sphere",
+    "A large red rubber cylinder above a small green rubber cylinder. "
+    "A small cyan metal sphere above a small green rubber cylinder. "
+    "A small cyan metal sphere above a large red rubber cylinder. "
+    "A small green rubber cylinder in front of a small blue rubber cylinder",
+    "A large gray metal sphere on the left of a small red metal cube. "
+    "A small red metal cube on the right of a large brown metal cube. "
+    "A large brown metal cube below a large green rubber cylinder",
+]
+
+
+@pytest.fixture(scope="module")
+def sees(model):
+    judge = Judge(device="cpu")
+    return lambda image, text: judge.see(np.array(image)[None])[0].accepts(model.parse(text))
+
+
+@pytest.fixture(scope="module")
+def picture(model):
+    return model.generate(SIMPLE + ". a small yellow rubber cylinder behind the cube and the sphere")[0].image
+
+
+def pixels(image):
+    return np.asarray(image, int)
+
+
+@pytest.mark.parametrize(
+    "text", [*FIGURES, "a green cube", "a red cube on another red cube", "a cube not left of a ball", "a ball behind a can"]
+)
+def test_pictures_show_their_descriptions(model, sees, text):
+    results = model.generate(text, 8)
+    assert all(result.ok for result in results)
+    assert sum(sees(result.image, text) for result in results) >= 7
+
+
+def test_a_picture_depends_on_its_seed_alone(model):
+    batch = model.generate([FIGURES[1], SIMPLE, SIMPLE, "a cube on a ball"], 3, seed=10)
+    for result in batch:
+        assert model.generate(result.description, seed=result.seed)[0].image == result.image
+    assert len({result.image.tobytes() for result in batch}) == 12
+
+
+def test_equivalent_wordings_give_one_picture(model):
+    one = model.generate("a red cube left of a shiny sphere. a gray cylinder on the cube")
+    other = model.generate("The red BLOCK is under a grey cylinder; a metal ball is right of the block")
+    assert one[0].image == other[0].image
+
+
+def test_unsaid_attributes_vary(model):
+    seen = [model.describe(result.image).objects[0].attributes for result in model.generate("a cube", 24)]
+    assert {item["shape"] for item in seen} == {"cube"}
+    assert len({item["color"] for item in seen}) >= 5 and len({item["material"] for item in seen}) == 2
+
+
+def test_a_failing_picture_is_tried_four_times_and_reported(model, monkeypatch):
+    monkeypatch.setattr(Matcher, "check", lambda *_: Check((Verdict("x", False, 9.0),), 9.0))
+    (result,) = model.generate(SIMPLE)
+    assert (result.ok, result.tries) == (False, 4)
+
+
+def test_describe_uses_the_pictures_own_pixels(model, picture):
+    small, large = model.describe(picture), model.describe(picture.resize((512, 512)))
+    assert [item.attributes for item in small.objects] == [item.attributes for item in large.objects]
+    assert np.allclose([(4 * o.x, 4 * o.y) for o in small.objects], [(o.x, o.y) for o in large.objects], atol=4)
+    cube, sphere = ([o.attributes["shape"] for o in small.objects].index(shape) for shape in ("cube", "sphere"))
+    facts = {(r.subject, r.relation, r.object) for r in small.relations}
+    assert {(cube, "left", sphere), (sphere, "right", cube)} <= facts and (cube, "right", sphere) not in facts
+
+
+@pytest.mark.parametrize("shade", [0, 128, 255])
+def test_a_blank_picture_holds_nothing(model, shade):
+    blank = Image.new("RGB", (200, 150), (shade,) * 3)
+    assert model.describe(blank).objects == ()
+    assert model.check(blank, "a cube").verdicts[0].missing == ("a cube",)
+
+
+def test_check_gives_a_verdict_a_relation(model, picture):
+    check = model.check(picture, "a cube left of a ball. the cube behind a cylinder. a green object on the ball")
+    assert [verdict.holds for verdict in check.verdicts] == [True, False, False] and not check
+    assert check.verdicts[0].energy < 0.7 < check.verdicts[1].energy
+    assert check.verdicts[2].missing == ("a green object",)
+    assert not model.check(picture, "a cube and another cube")
+
+
+def test_rank_reads_once_and_takes_impossible_candidates(model, picture, monkeypatch):
+    reads, read = [], model.engine.read
+    monkeypatch.setattr(model.engine, "read", lambda pictures: reads.append(1) or read(pictures))
+    texts = ["a cube right of a sphere", "a cube on a can and under the can", SIMPLE, "a green cube"]
+    ranked = model.rank(picture, texts)
+    assert (ranked[0].index, [item.holds for item in ranked], reads) == (2, [True, False, False, False], [1])
+
+
+def test_an_edit_that_already_holds_changes_nothing(model, picture):
+    assert model.edit(picture, SIMPLE).image == picture
+
+
+@pytest.mark.parametrize("text", ["the cube right of the sphere", "the sphere on the cube"])
+def test_an_edit_moves_one_object_and_leaves_no_trace(model, sees, picture, text):
+    result = model.edit(picture, text)
+    assert result.ok and sees(result.image, text)
+    before, after = ({o.attributes["shape"]: (o.x, o.y) for o in model.describe(i).objects} for i in (picture, result.image))
+    (moved,) = (shape for shape in before if np.hypot(*np.subtract(before[shape], after[shape])) > 1.5)
+    ys, xs = np.nonzero((pixels(picture) != pixels(result.image)).any(2))
+    assert np.min([np.hypot(xs - x, ys - y) for x, y in (before[moved], after[moved])], 0).max() < 55
+    with torch.no_grad():
+        afresh = model.engine.draw(model._read([result.image])[0].objects).permute(1, 2, 0).numpy() * 255
+    assert (np.abs(afresh - pixels(result.image)).max(2) > 20).mean() < 0.01
+
+
+def test_an_edit_adds_what_is_missing(model, sees, picture):
+    text = "a green cylinder in front of the red cube"
+    assert sees(model.edit(picture, text).image, f"{SIMPLE}. {text}. a yellow cylinder")
+    assert model.edit(Image.new("RGB", (128, 128), "gray"), "a red cube left of a blue ball").ok
+
+
+def test_an_edit_keeps_a_large_pictures_size_and_far_pixels(model, picture):
+    large = picture.resize((1100, 1100))
+    result = model.edit(large, "the cylinder in front of the sphere")
+    assert result.ok and result.image.size == large.size
+    assert 0.5 < (pixels(large) == pixels(result.image)).all(2).mean() < 1
+
+
+def test_evaluation(model, rendered):
+    scores = wellposed.evaluate_relations(model, data=rendered, frechet=False)
+    assert scores["judge"]["accepts_true"] > 0.95 > 0.05 > scores["judge"]["accepts_inverted"]
+    assert list(scores["generation"]) == list("12345678")
+    for kind in ("generation", "editing", "equivalence"):
+        assert all(row["n"] == 10 and row["accuracy"] >= 0.8 for row in scores[kind].values()), kind
+    assert scores["retrieval"]["top_1"] >= 0.9
+
+
+def test_evaluation_fails_a_model_with_its_relations_swapped(rendered):
+    broken = wellposed.load(device="cpu")
+    for tensor in (broken.engine.relations.out.weight, broken.engine.relations.out.bias):
+        tensor[:] = tensor[torch.arange(len(tensor)) ^ 1]
+    scores = wellposed.evaluate_relations(broken, data=rendered / "test_1R.npz", frechet=False)
+    assert scores["generation"]["1"]["own_check"] > 0.8
+    assert [scores[kind]["1"]["accuracy"] for kind in ("generation", "editing", "equivalence")] == [0, 0, 0]
+
+
+def test_original_clevr(model, shared):
+    score = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "original_clevr.py"))["score"]
+    assert min(score(model, shared / "clevr").values()) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("weights.safetensors", lambda data: data[:5000], "cut off"),
+        ("config.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 9', 1), "Upgrade"),
+        ("config.json", lambda data: data.replace(b'"size": [', b'"sise": ['), "damaged"),
+    ],
+)
+def test_damaged_models(tmp_path, name, damage, message):
+    folder = shutil.copytree(model_module.storage.BUNDLED / "clevr", tmp_path / "model")
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    with pytest.raises(wellposed.InputError, match=message):
+        wellposed.load(folder)
+
+
+@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU")
+def test_on_a_gpu(sees, picture, rendered, tmp_path):
+    model = wellposed.load()
+    assert model.engine.device.type != "cpu"
+    assert sees(model.generate(SIMPLE)[0].image, SIMPLE)
+    assert model.edit(picture.crop((0, 10, 128, 128)), "the cube right of the sphere").ok
+    assert wellposed.train(rendered, tmp_path, effort=0.01).info["held_out"]["pictures"] == 2

@@ -1,0 +1,80 @@
+"""Training on another renderer's pictures, with another vocabulary."""
+
+import json
+from dataclasses import replace
+
+import flat
+import numpy as np
+import pytest
+import torch
+
+import wellposed
+from wellposed import training
+from wellposed.evaluation.judge import Judge
+from wellposed.relations.objects.learning import recipe
+from wellposed.relations.training import without_false_declarations
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """The captions swap the words "west of" and "next to", and the model must follow them."""
+    folder = flat.write(tmp_path_factory.mktemp("flat"), 1500)
+    index = folder / "metadata.jsonl"
+    index.write_text(index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to"))
+    steps = {"find": 250, "locate": 150, "name": 150, "draw": 150, "harden": 30, "space": 500, "relate": 700}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recipe, "STAGES", [replace(stage, steps=steps[stage.name]) for stage in recipe.STAGES])
+        return wellposed.train(folder, folder / "model", vocabulary=folder / "vocabulary.json"), folder / "model"
+
+
+@pytest.mark.parametrize(("said", "meant"), [("east of", "east of"), ("next to", "west of"), ("west of", "next to")])
+def test_relations_mean_what_the_data_says(trained, said, meant):
+    results = trained[0].generate(f"an orange disc {said} a navy square", 40)
+    centres = [[flat.centres_of(result.image, color) for color in ("orange", "navy")] for result in results]
+    assert results[0].image.size == (flat.SIZE, flat.SIZE)
+    assert np.mean([a is not None and b is not None and flat.RELATIONS[meant](a, b) for a, b in centres]) >= 0.85
+
+
+def test_a_run_leaves_a_model_samples_and_a_score(trained):
+    model, folder = trained
+    assert json.loads((folder / "config.json").read_text())["training"]["held_out"]["captions_read"] > 0.8
+    assert sorted(path.stem for path in (folder / "samples").iterdir()) == ["draw", "generated", "name"]
+    assert model.vocabulary.opposites == ()  # declared, but untrue of the swapped words
+
+
+def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
+    images = [result.image for result in model.generate("a cube on a ball. a can left of and behind the ball", 40)]
+    readings = model._read(images)
+    assert without_false_declarations(clevr, readings) == clevr
+    swapped = [replace(reading, odds=reading.odds[..., [4, 5, 2, 3, 0, 1]]) for reading in readings]
+    assert without_false_declarations(clevr, swapped) == replace(clevr, stacking=(), tallest_stack=None)
+
+
+def test_a_resumed_run_equals_an_unbroken_one(rendered, tmp_path, monkeypatch):
+    def train(name, seed=0):
+        wellposed.train(rendered / "train.npz", tmp_path / name, effort=0.003, seed=seed, device="cpu")
+        return (tmp_path / name / "weights.safetensors").read_bytes()
+
+    def save_then_stop(*arguments):
+        save(*arguments)
+        saves.append(arguments[0].stem)
+        if len(saves) % 17 == 0:
+            raise KeyboardInterrupt
+
+    whole, save, saves = train("whole"), training._save, []
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "_save", save_then_stop)
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            train("broken")
+        torch.rand(1)
+    with pytest.raises(wellposed.InputError, match="seed"):
+        train("broken", seed=1)
+    monkeypatch.setattr(training, "_save", save)
+    assert train("broken") == whole and len(set(saves)) >= 4
+
+
+def test_a_trained_judge_opens(rendered, tmp_path):
+    judge = Judge(wellposed.train_judge(rendered, tmp_path, effort=0.001))
+    assert judge.config["training"]["data"]["seed"] == 77
+    assert len(judge.see(np.load(rendered / "train.npz")["ims"])) == 30
