@@ -27,7 +27,9 @@ def score(model: wellposed.RelationModel, folder: Path) -> dict[str, float]:
             if distance < NEAR and i not in partner and j not in partner.values():
                 partner[i] = j
         true, seen = true + len(truth["objects"]), seen + len(scene.objects)
-        right += sum(scene.objects[i].attributes.items() <= truth["objects"][j].items() for i, j in partner.items())
+        right += sum(
+            scene.objects[i].attributes.items() <= truth["objects"][j].items() for i, j in partner.items()
+        )
         # CLEVR lists, for each object, the objects that are (say) left of it.
         holding = {
             (subject, relation, other)

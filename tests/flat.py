@@ -43,7 +43,9 @@ def draw(rng, attributes, centres):
     image = Image.new("RGB", (3 * SIZE, 3 * SIZE), tuple((rng.integers(-8, 8, 3) + 235).tolist()))
     for (shape, color), centre in zip(attributes, centres):
         circle = (*(3 * centre).tolist(), 3 * rng.uniform(8, 10))
-        ImageDraw.Draw(image).regular_polygon(circle, [*CORNERS.values()][shape], fill=[*COLORS.values()][color])
+        ImageDraw.Draw(image).regular_polygon(
+            circle, [*CORNERS.values()][shape], fill=[*COLORS.values()][color]
+        )
     return image.reduce(3)
 
 

@@ -14,13 +14,23 @@ TEXT = "a red cube left of a blue sphere"
 
 
 def test_generate_describe_check_rank_edit(run):
-    assert run("generate", TEXT, "--seed", 4, "--gif", "-o", "één plaatje.png")[:2] == (0, "één plaatje.png\n")
+    assert run("generate", TEXT, "--seed", 4, "--gif", "-o", "één plaatje.png")[:2] == (
+        0,
+        "één plaatje.png\n",
+    )
     Path("één plaatje.png").rename("a.png")
     with Image.open("a.png") as image, Image.open("één plaatje.gif") as film:
         assert image.text == {"description": TEXT, "seed": "4"} and film.n_frames > 10
 
     scene = json.loads(run("describe", "a.png", "--json")[1])
-    assert scene["image"] == "a.png" and {*scene["objects"][0]} == {"color", "shape", "size", "material", "x", "y"}
+    assert scene["image"] == "a.png" and {*scene["objects"][0]} == {
+        "color",
+        "shape",
+        "size",
+        "material",
+        "x",
+        "y",
+    }
     assert {"subject": 1, "relation": "right", "object": 0} in scene["relations"]
     assert "to the left of 1" in run("describe", "a.png")[1]
 
@@ -78,7 +88,9 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, line, message):
 
 
 def test_help_loads_no_heavy_library():
-    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "wellposed", "--help"], capture_output=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "wellposed", "--help"], capture_output=True
+    )
     assert b"generate" in result.stdout and not re.search(rb"torch|numpy", result.stderr)
 
 
@@ -87,9 +99,10 @@ def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path], check=True)
     program = (
-        "import sys; sys.modules.update(dict.fromkeys(['mitsuba', 'drjit', 'scipy', 'huggingface_hub', 'transformers']));"
+        "import sys; extras = ['mitsuba', 'drjit', 'scipy', 'huggingface_hub', 'transformers'];"
+        "sys.modules.update(dict.fromkeys(extras));"
         "import wellposed.cli as cli; print(cli.__file__);"
-        "print(cli.main(['generate', 'a cube', '-o', 'a.png']), cli.main(['data', 'clevr', '-n', '1', '-o', 'd']))"
+        "print(cli.main(['generate', 'a cube', '-o', 'a.png']), cli.main('data clevr -n 1 -o d'.split()))"
     )
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.splitlines() == [str(tmp_path / "wellposed/cli/__init__.py"), "a.png", "0 2"]

@@ -23,7 +23,10 @@ def meaning(text):
 
 def brief(text):
     parsed = parse(text, CLEVR)
-    facts = (f"{t.subject} {'not ' * t.negated}{[*CLEVR.relations][t.relation]} {t.object}" for t in parsed.triplets)
+    facts = (
+        f"{t.subject} {'not ' * t.negated}{[*CLEVR.relations][t.relation]} {t.object}"
+        for t in parsed.triplets
+    )
     return ", ".join(CLEVR.noun_phrase(o).partition(" ")[2] for o in parsed.objects) + ": " + ", ".join(facts)
 
 
@@ -33,7 +36,10 @@ def brief(text):
         ("a red cube", "red cube: "),
         ("a cube and a ball", "cube, sphere: "),
         ("a cube and a cube", "cube, cube: "),
-        ("a big, shiny and grey block under one little matte ball", "large gray metal cube, small rubber sphere: 0 below 1"),
+        (
+            "a big, shiny and grey block under one little matte ball",
+            "large gray metal cube, small rubber sphere: 0 below 1",
+        ),
         ("a blue object in front of a red one", "blue object, red object: 0 front 1"),
         ("a cube isn\N{RIGHT SINGLE QUOTATION MARK}t behind a sphere", "cube, sphere: 0 not behind 1"),
         ("a red cube left of a red cube", "red cube, red cube: 0 left 1"),
@@ -44,7 +50,10 @@ def brief(text):
         ("a cube on a ball. a cube behind a can", "cube, sphere, cylinder: 0 above 1, 0 behind 2"),
         ("a cube on a ball. it is behind a can", "cube, sphere, cylinder: 0 above 1, 0 behind 2"),
         ("a cube on a ball. a can behind it", "cube, sphere, cylinder: 0 above 1, 2 behind 0"),
-        ("a sphere above one cylinder and left of another", "sphere, cylinder, cylinder: 0 above 1, 0 left 2"),
+        (
+            "a sphere above one cylinder and left of another",
+            "sphere, cylinder, cylinder: 0 above 1, 0 left 2",
+        ),
         ("a cube on a ball left of a can", "cube, sphere, cylinder: 0 above 1, 1 left 2"),
         ("a cube on a ball is left of a can", "cube, sphere, cylinder: 0 above 1, 0 left 2"),
         ("a cube on a ball, which is left of a can", "cube, sphere, cylinder: 0 above 1, 1 left 2"),
@@ -136,7 +145,10 @@ def test_written_descriptions_parse_back(description):
 
 
 @QUICK
-@given(st.lists(st.sampled_from([" ".join(p) for p in (*CLEVR.terms, *FUNCTION_WORDS)] + ["."] * 9), max_size=12) | st.lists(st.text()))
+@given(
+    st.lists(st.sampled_from([" ".join(p) for p in (*CLEVR.terms, *FUNCTION_WORDS)] + ["."] * 9), max_size=12)
+    | st.lists(st.text())
+)
 def test_any_text_is_parsed_or_refused(parts):
     try:
         parsed = parse(" ".join(parts), CLEVR)
@@ -144,7 +156,9 @@ def test_any_text_is_parsed_or_refused(parts):
     except InputError as error:
         assert str(error)
     else:
-        assert all(t.subject != t.object and max(t.subject, t.object) < len(parsed.objects) for t in parsed.triplets)
+        assert all(
+            t.subject != t.object and max(t.subject, t.object) < len(parsed.objects) for t in parsed.triplets
+        )
 
 
 def test_the_papers_labels():
@@ -161,7 +175,10 @@ def test_the_papers_labels():
 
 def test_own_vocabulary(tmp_path):
     path = tmp_path / "words.json"
-    words = {"attributes": {"kind": {"coffee table": [], "sofa": ["couch"]}, "tone": ["crème"]}, "relations": ["next to"]}
+    words = {
+        "attributes": {"kind": {"coffee table": [], "sofa": ["couch"]}, "tone": ["crème"]},
+        "relations": ["next to"],
+    }
     path.write_text(json.dumps(words, ensure_ascii=False), encoding="utf-8-sig")
     vocabulary = Vocabulary.load(path)
     parsed = parse("A Crème couch next to a coffee table. the coffee table next to the sofa", vocabulary)

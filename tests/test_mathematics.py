@@ -40,7 +40,9 @@ def test_frechet_distance_matches_the_matrix_root():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(300, 5)), rng.normal(size=(200, 5)) @ rng.normal(size=(5, 5)) + 1
     first, second = np.cov(a.T), np.cov(b.T)
-    expected = ((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(first + second - 2 * sqrtm(first @ second).real)
+    expected = ((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(
+        first + second - 2 * sqrtm(first @ second).real
+    )
     assert frechet_distance(a, b) == pytest.approx(expected)
 
 
@@ -55,7 +57,9 @@ def test_cut_and_paste_are_exact_on_the_pixel_grid():
     torch.testing.assert_close(crop, picture[:, :, 5:13, 10:18])
     expected = torch.zeros_like(picture)
     expected[:, :, 5:13, 10:18] = crop
-    torch.testing.assert_close(paste(crop, box, 2.0, *(pixel_centres(n, 1, "cpu") for n in (20, 30))), expected)
+    torch.testing.assert_close(
+        paste(crop, box, 2.0, *(pixel_centres(n, 1, "cpu") for n in (20, 30))), expected
+    )
 
 
 def test_blending_is_the_over_operator():

@@ -51,7 +51,14 @@ def pixels(image):
 
 
 @pytest.mark.parametrize(
-    "text", [*FIGURES, "a green cube", "a red cube on another red cube", "a cube not left of a ball", "a ball behind a can"]
+    "text",
+    [
+        *FIGURES,
+        "a green cube",
+        "a red cube on another red cube",
+        "a cube not left of a ball",
+        "a ball behind a can",
+    ],
 )
 def test_pictures_show_their_descriptions(model, sees, text):
     results = model.generate(text, 8)
@@ -87,8 +94,12 @@ def test_a_failing_picture_is_tried_four_times_and_reported(model, monkeypatch):
 def test_describe_uses_the_pictures_own_pixels(model, picture):
     small, large = model.describe(picture), model.describe(picture.resize((512, 512)))
     assert [item.attributes for item in small.objects] == [item.attributes for item in large.objects]
-    assert np.allclose([(4 * o.x, 4 * o.y) for o in small.objects], [(o.x, o.y) for o in large.objects], atol=4)
-    cube, sphere = ([o.attributes["shape"] for o in small.objects].index(shape) for shape in ("cube", "sphere"))
+    assert np.allclose(
+        [(4 * o.x, 4 * o.y) for o in small.objects], [(o.x, o.y) for o in large.objects], atol=4
+    )
+    cube, sphere = (
+        [o.attributes["shape"] for o in small.objects].index(shape) for shape in ("cube", "sphere")
+    )
     facts = {(r.subject, r.relation, r.object) for r in small.relations}
     assert {(cube, "left", sphere), (sphere, "right", cube)} <= facts and (cube, "right", sphere) not in facts
 
@@ -101,7 +112,9 @@ def test_a_blank_picture_holds_nothing(model, shade):
 
 
 def test_check_gives_a_verdict_a_relation(model, picture):
-    check = model.check(picture, "a cube left of a ball. the cube behind a cylinder. a green object on the ball")
+    check = model.check(
+        picture, "a cube left of a ball. the cube behind a cylinder. a green object on the ball"
+    )
     assert [verdict.holds for verdict in check.verdicts] == [True, False, False] and not check
     assert check.verdicts[0].energy < 0.7 < check.verdicts[1].energy
     assert check.verdicts[2].missing == ("a green object",)
@@ -124,7 +137,10 @@ def test_an_edit_that_already_holds_changes_nothing(model, picture):
 def test_an_edit_moves_one_object_and_leaves_no_trace(model, sees, picture, text):
     result = model.edit(picture, text)
     assert result.ok and sees(result.image, text)
-    before, after = ({o.attributes["shape"]: (o.x, o.y) for o in model.describe(i).objects} for i in (picture, result.image))
+    before, after = (
+        {o.attributes["shape"]: (o.x, o.y) for o in model.describe(i).objects}
+        for i in (picture, result.image)
+    )
     (moved,) = (shape for shape in before if np.hypot(*np.subtract(before[shape], after[shape])) > 1.5)
     ys, xs = np.nonzero((pixels(picture) != pixels(result.image)).any(2))
     assert np.min([np.hypot(xs - x, ys - y) for x, y in (before[moved], after[moved])], 0).max() < 55
@@ -173,7 +189,11 @@ def test_original_clevr(model, shared):
     ("name", "damage", "message"),
     [
         ("weights.safetensors", lambda data: data[:5000], "cut off"),
-        ("config.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 9', 1), "Upgrade"),
+        (
+            "config.json",
+            lambda data: data.replace(b'"format_version": 1', b'"format_version": 9', 1),
+            "Upgrade",
+        ),
         ("config.json", lambda data: data.replace(b'"size": [', b'"sise": ['), "damaged"),
     ],
 )
@@ -184,7 +204,9 @@ def test_damaged_models(tmp_path, name, damage, message):
         wellposed.load(folder)
 
 
-@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU")
+@pytest.mark.skipif(
+    not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU"
+)
 def test_on_a_gpu(sees, picture, rendered, tmp_path):
     model = wellposed.load()
     assert model.engine.device.type != "cpu"

@@ -20,19 +20,27 @@ def trained(tmp_path_factory):
     """The captions swap the words "west of" and "next to", and the model must follow them."""
     folder = flat.write(tmp_path_factory.mktemp("flat"), 1500)
     index = folder / "metadata.jsonl"
-    index.write_text(index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to"))
+    index.write_text(
+        index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to")
+    )
     steps = {"find": 250, "locate": 150, "name": 150, "draw": 150, "harden": 30, "space": 500, "relate": 700}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(recipe, "STAGES", [replace(stage, steps=steps[stage.name]) for stage in recipe.STAGES])
-        return wellposed.train(folder, folder / "model", vocabulary=folder / "vocabulary.json"), folder / "model"
+        return wellposed.train(
+            folder, folder / "model", vocabulary=folder / "vocabulary.json"
+        ), folder / "model"
 
 
-@pytest.mark.parametrize(("said", "meant"), [("east of", "east of"), ("next to", "west of"), ("west of", "next to")])
+@pytest.mark.parametrize(
+    ("said", "meant"), [("east of", "east of"), ("next to", "west of"), ("west of", "next to")]
+)
 def test_relations_mean_what_the_data_says(trained, said, meant):
     results = trained[0].generate(f"an orange disc {said} a navy square", 40)
     centres = [[flat.centres_of(result.image, color) for color in ("orange", "navy")] for result in results]
     assert results[0].image.size == (flat.SIZE, flat.SIZE)
-    assert np.mean([a is not None and b is not None and flat.RELATIONS[meant](a, b) for a, b in centres]) >= 0.85
+    assert (
+        np.mean([a is not None and b is not None and flat.RELATIONS[meant](a, b) for a, b in centres]) >= 0.85
+    )
 
 
 def test_a_run_leaves_a_model_samples_and_a_score(trained):
@@ -43,7 +51,9 @@ def test_a_run_leaves_a_model_samples_and_a_score(trained):
 
 
 def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
-    images = [result.image for result in model.generate("a cube on a ball. a can left of and behind the ball", 40)]
+    images = [
+        result.image for result in model.generate("a cube on a ball. a can left of and behind the ball", 40)
+    ]
     readings = model._read(images)
     assert without_false_declarations(clevr, readings) == clevr
     swapped = [replace(reading, odds=reading.odds[..., [4, 5, 2, 3, 0, 1]]) for reading in readings]

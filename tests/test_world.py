@@ -78,7 +78,12 @@ def test_rendering_resumes_to_the_same_data(rendered, tmp_path, monkeypatch):
 def test_no_engine_imports_the_worlds():
     package = Path(wellposed.__file__).parent
     engine_files = [*package.glob("relations/**/*.py"), *package.glob("language/*.py")]
-    imports = (n for path in engine_files for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom))
+    imports = (
+        n
+        for path in engine_files
+        for n in ast.walk(ast.parse(path.read_text()))
+        if isinstance(n, ast.ImportFrom)
+    )
     modules = {node.module for node in imports}
     assert "wellposed.sampling" in modules
     assert not [name for name in modules if name.startswith(("wellposed.worlds", "wellposed.evaluation"))]

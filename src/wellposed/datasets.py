@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +35,6 @@ class Dataset:
 
     def __getitem__(self, part: slice) -> "Dataset":
         return Dataset(self.pictures[part], self.descriptions[part])
-
-    def where(self, mask: np.ndarray) -> "Dataset":
-        return Dataset(self.pictures[mask], list(compress(self.descriptions, mask)))
 
     @property
     def size(self) -> tuple[int, int]:

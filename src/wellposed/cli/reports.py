@@ -36,8 +36,9 @@ def scene(name: str, seen: Scene, vocabulary: Vocabulary) -> str:
 
 def training(folder: str, held_out: dict[str, float]) -> str:
     return (
-        f"{folder}: on {held_out['pictures']} held-out pictures, the model finds {held_out['captions_read']:.1%} of "
-        f"the captions true, and draws {held_out['captions_drawn']:.1%} right at the first try by its own check."
+        f"{folder}: of {held_out['pictures']} held-out captions, the model finds "
+        f"{held_out['captions_read']:.1%} true of their pictures, and draws "
+        f"{held_out['captions_drawn']:.1%} right at the first try, by its own check."
     )
 
 

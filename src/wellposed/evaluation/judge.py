@@ -10,47 +10,18 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from wellposed import storage
+from wellposed.evaluation.judge_networks import STRIDE, JudgeNetworks
 from wellposed.files import PathLike
 from wellposed.language.description import Description, compatible
-from wellposed.layers import AttributeCoder, conv, to_float
-from wellposed.worlds.clevr import COUNTS, MARGIN, half_height, relation_table
+from wellposed.layers import to_float
+from wellposed.worlds.clevr import MARGIN, half_height, relation_table
 from wellposed.worlds.looks import Camera, Look
 
-STRIDE = 4
 SAME_STACK = 0.45  # ground distance; true stacks have 0, and other pairs at least 1.1
 SLACK = 0.25  # the gap or overlap, in world units, beyond which an object floats or interpenetrates
-
-
-class JudgeNetwork(nn.Module):
-    """Each cell gives a centre logit, attribute logits, the offset to the centre, and its height."""
-
-    start: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.coder = AttributeCoder(COUNTS)
-        self.fine = nn.Sequential(conv(3, 16, 2), conv(16, 32, 2), conv(32, 32))
-        self.place = nn.Conv2d(2, 32, 1)
-        self.coarse = nn.Sequential(conv(32, 64, 2), conv(64, 64), conv(64, 64))
-        self.wide = nn.Sequential(conv(64, 64, 2), conv(64, 64), nn.Upsample(scale_factor=2))
-        self.back = nn.Sequential(conv(64, 64), nn.Conv2d(64, 128, 1), nn.PixelShuffle(2))
-        self.head = nn.Sequential(nn.Conv2d(64, 64, 1), nn.ReLU(), nn.Conv2d(64, 4 + self.coder.width, 1))
-        self.register_buffer(
-            "start", torch.tensor([-4.0, 0, 0, 1] + [0] * self.coder.width), persistent=False
-        )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        """(N, cells, cells, 4 + values)."""
-        fine = self.fine(pictures - 0.5)
-        axis = torch.linspace(-2, 2, fine.shape[2], device=fine.device)
-        fine = fine + self.place(torch.stack(torch.meshgrid(axis, axis, indexing="xy")))
-        coarse = self.coarse(fine)
-        cells = self.head(torch.cat([fine, self.back(coarse + self.wide(coarse))], 1))
-        return cells.permute(0, 2, 3, 1) + self.start
 
 
 @dataclass(frozen=True)
@@ -101,7 +72,7 @@ class Judge:
     def __init__(self, folder: PathLike | None = None, device: str | None = None) -> None:
         folder = storage.BUNDLED / "clevr-judge" if folder is None else Path(folder)
         self.config = storage.read_config(folder, "clevr-judge")
-        self.network, self.device = JudgeNetwork(), storage.choose_device(device)
+        self.network, self.device = JudgeNetworks(), storage.choose_device(device)
         storage.load_weights(folder, self.network)
         self.network.to(self.device)
 
@@ -111,7 +82,9 @@ class Judge:
         return [estimate for chunk in chunks for estimate in self._see(torch.from_numpy(chunk))]
 
     def _see(self, pictures: Tensor) -> Iterator[Estimate]:
-        for cells in self.network(to_float(pictures.to(self.device))).cpu():
+        detector, inspector = self.network.detector, self.network.inspector
+        pictures = to_float(pictures.to(self.device))
+        for picture, cells in zip(pictures, detector(pictures).cpu()):
             centre = cells[..., 0]
             peaks = ((centre == F.max_pool2d(centre[None], 3, 1, 1)[0]) & (centre > -0.8)).nonzero()
             peaks = peaks[centre[*peaks.T].argsort(descending=True)]
@@ -119,5 +92,6 @@ class Judge:
             pixels = (peaks.flip(1) + found[:, 1:3]) * STRIDE
             keep = ~(torch.cdist(pixels, pixels) < STRIDE).tril(-1).any(1)
             found, places = found[keep], pixels[keep].numpy()
-            attributes = [tuple(row) for row in self.network.coder.best(found[:, 4:]).tolist()]
-            yield Estimate(attributes, places, Camera().unproject(places, found[:, 3].numpy()))
+            positions = Camera().unproject(places, found[:, 3].numpy())
+            logits = inspector(inspector.crops(picture[None], positions)).cpu() + 0.5 * found[:, 4:]
+            yield Estimate([tuple(row) for row in detector.coder.best(logits).tolist()], places, positions)

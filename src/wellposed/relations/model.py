@@ -100,7 +100,7 @@ class RelationModel:
         retries: int = RETRIES,
         record: bool = False,
     ) -> Iterator[Result]:
-        """`generate`, a picture at a time, in constant memory. Every description is checked before it starts."""
+        """`generate`, a picture at a time. Every description is checked before it starts."""
         texts = [description] if isinstance(description, str | Description) else description
         if n < 1 or n * len(texts) > MOST_PICTURES:
             raise InputError(f"Ask for 1 to {MOST_PICTURES:,} pictures, not {n * len(texts):,}.")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -55,19 +54,15 @@ def train(
         engine = Engine(words, main.size).to(where)
     settings = {"pictures": [len(part) for part in (main, *others)], "seed": seed, "effort": effort}
     identity = {"data": [part.fingerprint() for part in (main, *others)], "vocabulary": words.to_json()}
-    held = np.zeros(len(main), bool)
-    held[np.linspace(0, len(main) - 1, min(500, max(2, len(main) // 25))).astype(int)] = True
-    main = main.at_size(engine.frame)
-    held_out, corpus = (
-        main.where(held),
-        Corpus([main.where(~held), *(d.at_size(engine.frame) for d in others)], where),
-    )
+    main, held = main.at_size(engine.frame), min(500, max(2, len(main) // 25))
+    corpus = Corpus([main[:-held], *(part.at_size(engine.frame) for part in others)], where)
+    held_out = Dataset(main.pictures[-held:].copy(), main.descriptions[-held:])
     del main, others
     claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **settings, **identity})
     if (folder / "config.json").exists():
         return RelationModel.from_pretrained(folder, device)
 
-    trainer = Trainer(folder / "checkpoints", recipe.STAGES, seed, effort)
+    trainer = Trainer(folder / "checkpoints", recipe.stages_for(corpus), seed, effort)
     with trainer.progress:
         recipe.learn(
             engine,
@@ -107,7 +102,7 @@ def _preview(engine: Engine, held_out: Dataset, path: Path) -> None:
 
 
 def _score(model: RelationModel, held_out: Dataset, readings: list[Reading], sheet: Path) -> dict[str, float]:
-    """How many held-out captions the model finds true of their pictures, and of its own first tries at them."""
+    """How many held-out captions the model finds true of their pictures, and of its first tries."""
 
     def possible(description: Description) -> bool:
         try:

@@ -66,7 +66,7 @@ class Lighting:
     smoothing: float = 1.0  # of the floor's grain, in pixels
 
     def environment(self, rows: int = 48) -> np.ndarray:
-        """The sky as a latitude-longitude map (rows, 2 rows, 3), laid out as Mitsuba's with y and z swapped."""
+        """The sky as a latitude-longitude map (rows, 2 rows, 3), for Mitsuba with its y axis turned up."""
         polar = np.linspace(0, np.pi, rows)[:, None]
         around = np.linspace(0, 2 * np.pi, 2 * rows, endpoint=False)
         ring = np.sin(polar)

@@ -86,6 +86,6 @@ def strain(engine: Engine, attributes: Tensor, z: Tensor, familiar: bool) -> Ten
 
 
 def snap(boxes: Tensor) -> Tensor:
-    """Round boxes, so that arithmetic that differs in its last digits between batch sizes gives one picture."""
+    """Round boxes, so that last digits, which depend on the batch size, do not reach the picture."""
     grain = boxes.new_tensor([1 / 4, 1 / 4, 1 / 64])
     return (boxes / grain).round() * grain

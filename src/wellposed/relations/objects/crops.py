@@ -60,7 +60,7 @@ class Namer(nn.Module):
         return cut(pictures, boxes, 1.6, CROP)
 
     def forward(self, crops: Tensor, own: Tensor, scene: Tensor) -> Tensor:
-        """Log-probabilities (K, values), from latents `own` (K, 3) and `scene` (K, M, 3), which may repeat."""
+        """Log-probabilities (K, values), from latents `own` (K, 3) and `scene` (K, M, 3), with repeats."""
         features = self.trunk(_centred(crops))
         pairs = torch.cat([own[:, None].expand_as(scene), 2 * (scene - own[:, None])], -1)
         context = torch.cat([self.summary(features), self.context(pairs).amax(1), 2 * own], -1)

@@ -1,8 +1,10 @@
 """Tries at an edit, at the picture's own size."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import torch
 from PIL import Image, ImageFilter
 
 from wellposed.images import resized
@@ -28,12 +30,21 @@ def edits(
 ) -> Iterator[Image.Image]:
     """An endless run of tries. From the third on, they move more objects."""
     frame, matcher = working_size(*image.size), Matcher(reading, engine.vocabulary, TOLERANCE)
+    objects, everyone = reading.objects, torch.arange(len(reading.odds), device=engine.device)
+    over = engine.overshadowed(objects, everyone.expand(len(everyone), -1), frame)
+    if over.any():
+        cleaned = examples.nearest_codes(objects.attributes, objects.codes)
+        objects = objects._replace(codes=torch.where(over.any(1, keepdim=True), cleaned, objects.codes))
+        reading = replace(reading, objects=objects)
     small = resized(image, min(image.size, working_size(*image.size, LARGEST_SIDE)))
     retoucher = Retoucher(engine, from_image(small).to(engine.device), reading, frame)
     rng, attempt = np.random.default_rng(seed), 0
     while True:
         planner = Planner(engine, examples, reading, matcher, description, frame, rng)
-        edited = to_image(retoucher.apply(*planner.plan(skip=max(0, attempt - 1))))
+        after, changed = planner.plan(skip=max(0, attempt - 1))
+        if reading.familiar:  # repaint what a moved object shaded
+            changed[: len(over)] |= (over & changed[: len(over)]).any(1)
+        edited = to_image(retoucher.apply(after, changed))
         if small is not image:
             mask = Image.fromarray((np.asarray(edited) != np.asarray(small)).any(2)).convert("L")
             mask = mask.filter(ImageFilter.MaxFilter(3)).resize(image.size, Image.Resampling.BILINEAR)

@@ -51,7 +51,7 @@ class Engine(nn.Module):
     example_boxes: Tensor
     example_codes: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int], examples: int = EXAMPLES) -> None:
+    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int]) -> None:
         """`size` is the width and height of the training pictures."""
         super().__init__()
         counts = vocabulary.counts
@@ -63,9 +63,9 @@ class Engine(nn.Module):
         self.register_buffer("background", torch.zeros(3, self.frame[1], self.frame[0]))
         self.register_buffer("radius", torch.ones(()))  # of a typical object
         # Objects read from the training pictures. They supply unsaid attributes and appearance codes.
-        self.register_buffer("example_attributes", torch.zeros(examples, len(counts), dtype=torch.int16))
-        self.register_buffer("example_boxes", torch.zeros(examples, 3))
-        self.register_buffer("example_codes", torch.zeros(examples, CODE))
+        self.register_buffer("example_attributes", torch.zeros(EXAMPLES, len(counts), dtype=torch.int16))
+        self.register_buffer("example_boxes", torch.zeros(EXAMPLES, 3))
+        self.register_buffer("example_codes", torch.zeros(EXAMPLES, CODE))
         for network in (self.finder, self.locator, self.namer, self.painter):
             for layer in network.modules():
                 if isinstance(layer, nn.Conv2d):
@@ -136,6 +136,22 @@ class Engine(nn.Module):
             return latents.new_zeros(len(latents), 0, 0, len(self.vocabulary.relations))
         noise = torch.full_like(latents[..., 0], LEAST_NOISE)
         return self.relations(attributes, latents, noise, torch.full_like(noise[:, 0], familiar))
+
+    def stacks(self, table: Tensor) -> Tensor:
+        """Which objects (N, N) share a stack, themselves included, where `table` (N, N, R) is positive."""
+        linked = (table[..., self.vocabulary.stacking_indices] > 0).any(2)
+        linked = (linked | linked.T).float() + torch.eye(len(table), device=table.device)
+        return linked.matrix_power(4) > 0
+
+    def overshadowed(self, objects: Objects, others: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
+        """Which of `others` (K, M) stand close to and in front of each object.
+
+        Such neighbours hide it, shade it or show in it, and all of that ends up in its code.
+        """
+        nearness = self.painter.nearness_of(objects.attributes, self.to_latents(objects.boxes, frame))
+        places, radii = objects.boxes[:, :2], objects.boxes[:, 2].exp()
+        close = (places[others] - places[:, None]).norm(dim=2) < 1.3 * (radii[others] + radii[:, None])
+        return close & (nearness[others] > nearness[:, None])
 
     def sprites(self, objects: Objects, frame: tuple[int, int] | None = None) -> painter.Sprites:
         return self.painter(objects.attributes, self.to_latents(objects.boxes, frame), objects.codes)

@@ -36,6 +36,13 @@ class Examples:
             chosen.append(alike[np.argmax(rng.gumbel(size=len(alike)) - distance)])
         return self.codes[torch.tensor(chosen, dtype=torch.long)]
 
+    def nearest_codes(self, attributes: Tensor, codes: Tensor) -> Tensor:
+        """The closest codes of alike examples: the same turn, without the neighbours' shadows."""
+        options = [self.codes[self.like(tuple(named))] for named in attributes.tolist()]
+        return torch.stack(
+            [alike[(alike - code).norm(dim=1).argmin()] for alike, code in zip(options, codes)]
+        )
+
     @cached_property
     def perspective(self) -> float:
         """How fast the log radius of an object grows down the picture: a fit that ignores stacked ones."""

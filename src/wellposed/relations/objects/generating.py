@@ -36,7 +36,7 @@ def lay_out(
 def _lay_out_alike(
     engine: Engine, examples: Examples, requests: list[tuple[Description, np.random.Generator]], record: bool
 ) -> list[list[Objects]]:
-    """Each request runs a few chains and takes the first sound one. Taking the best would narrow the spread."""
+    """Each request takes the first sound one of its chains. Taking the best would narrow the spread."""
     count, relations = len(requests[0][0].objects), len(engine.vocabulary.relations)
     kinds = np.array([[examples.complete(named, rng) for named in d.objects] for d, rng in requests])
     signs = np.stack([composing.sign_table(d.triplets, count, relations) for d, _ in requests])

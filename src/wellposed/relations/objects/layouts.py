@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from wellposed.layers import AttributeCoder, mlp
 
 LEAST_NOISE, MOST_NOISE = 0.01, 2.0
+BENEFIT = 0.35  # of the doubt: the higher, the more readily a relation is taken to hold
 
 
 class Exchange(nn.Module):
@@ -91,4 +92,4 @@ class Relations(SceneNetwork):
         """
         truth = F.logsigmoid(odds) - 1e4 * torch.eye(odds.shape[1], device=odds.device)[..., None]
         chosen = (truth + self.popularity).flatten(1).log_softmax(1).view_as(truth)
-        return -(chosen + 0.15 * truth)[torch.arange(len(odds)), *facts.T].mean()
+        return -(chosen + BENEFIT * truth)[torch.arange(len(odds)), *facts.T].mean()

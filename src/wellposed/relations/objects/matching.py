@@ -20,7 +20,7 @@ class Matcher:
     """Built once for a picture, then asked about any number of descriptions."""
 
     def __init__(self, reading: Reading, vocabulary: Vocabulary, tolerance: float = 0.0) -> None:
-        """An object fits if it was read with the named attributes, or they have an energy under `tolerance`."""
+        """An object fits if it was read with the named attributes, or their energy is under `tolerance`."""
         self.vocabulary, self.tolerance = vocabulary, tolerance
         self.attributes = [tuple(row) for row in reading.objects.attributes.tolist()]
         self.surprise = [(-part).tolist() for part in reading.log_probabilities.split(vocabulary.counts, -1)]

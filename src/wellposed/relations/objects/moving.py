@@ -16,6 +16,7 @@ from wellposed.relations.objects.matching import Matcher
 
 CHAINS = 12
 LEASH = 0.9  # how far a moved object tends to go, in latent units of a quarter of the picture
+MOST_OVERLAP = 0.35
 COST_OF_MOVING = 2.0  # of touching one more object, as a distance
 
 
@@ -43,7 +44,7 @@ class Planner:
             slots.append(index)
         if len(kinds) > max(MOST_IN_SCENE, self.found):
             raise ImpossibleDescription(
-                f"Too many objects: the picture has {self.found}, and an edit can bring that to {MOST_IN_SCENE}."
+                f"Too many objects: the picture has {self.found}, and an edit allows {MOST_IN_SCENE}."
             )
         triplets = [
             t._replace(subject=slots[t.subject], object=slots[t.object]) for t in description.triplets
@@ -61,13 +62,11 @@ class Planner:
         self.old = torch.arange(count, device=device) < self.found
         held = torch.zeros_like(self.signs)
         held[: self.found, : self.found] = reading.odds
-        self.stacked_before, self.stacked_after = self._stacks(held), self._stacks(self.signs)
-
-    def _stacks(self, table: Tensor) -> Tensor:
-        """Which objects (N, N) share a stack, each with itself included."""
-        linked = (table[..., self.engine.vocabulary.stacking_indices] > 0).any(2)
-        linked = (linked | linked.T).float() + torch.eye(len(table), device=table.device)
-        return linked.matrix_power(4) > 0
+        self.stacked_before, self.stacked_after = engine.stacks(held), engine.stacks(self.signs)
+        # An edit builds no stack that nobody asked for.
+        self.joined = (self.stacked_before | self.stacked_after).float().matrix_power(4) > 0
+        for relation in engine.vocabulary.stacking_indices:
+            self.signs[..., relation].masked_fill_(~self.joined, -1)
 
     def _rounds(self) -> Iterator[list[Tensor]]:
         """Sets of objects to set free: the smallest that could work, then larger ones, then all named."""
@@ -83,14 +82,17 @@ class Planner:
             yield list(by_size[size].values())
 
     def plan(self, skip: int = 0) -> tuple[Objects, Tensor]:
-        """The objects after the edit, and which of them changed. `skip` leaves out the most sparing rounds."""
+        """The objects after the edit, and which changed. `skip` leaves out the most sparing rounds."""
         rounds, best = list(self._rounds()), (float("inf"), self.start, ~self.old)
         for options in rounds[min(skip, len(rounds) - 1) :]:
             order = self.rng.permutation(len(options))
             free = torch.stack([options[order[chain % len(options)]] for chain in range(CHAINS)])
             z, flaws = self._sample(free)
-            travel = ((z - self.start)[..., :2].norm(dim=2) * self.old + COST_OF_MOVING * free).sum(1)
-            cost, chain = (travel + 100 * (flaws > 0) + 100 * flaws).min(0)
+            travel = (z - self.start)[..., :2].norm(dim=2) * self.old + COST_OF_MOVING * free
+            overlap = self._overlap(z, free)
+            flaws = flaws + (overlap - MOST_OVERLAP).relu()
+            change = (travel * self.start[:, 2].exp()).sum(1) + 4 * overlap  # large objects count for more
+            cost, chain = (change + 100 * (flaws > 0) + 100 * flaws).min(0)
             if cost < best[0]:
                 best = (float(cost), z[chain], free[chain])
             if not flaws[chain]:
@@ -121,8 +123,15 @@ class Planner:
         shortfall = composing.shortfall(engine, composing.Problem(attributes, signs * moved, familiar), z)
         return z, shortfall + strain + 0.2 * outside.amax(1)
 
+    def _overlap(self, z: Tensor, free: Tensor) -> Tensor:
+        """How deep (CHAINS,) a moved object's disc reaches into another's, if they are not to be stacked."""
+        boxes = self.engine.to_boxes(z, self.frame)
+        places, radii = boxes[..., :2], boxes[..., 2].exp()
+        depth = 1 - (places[:, None] - places[:, :, None]).norm(dim=3) / (radii[:, None] + radii[..., None])
+        return (depth.relu() * free[..., None] * ~self.joined).amax((1, 2))
+
     def _stay_close(self, z: Tensor, level: float) -> Tensor:
-        """An energy that keeps objects near their old places and, under an unknown camera, their true sizes."""
+        """Keeps objects near their old places and, under an unknown camera, at their true sizes."""
         energy = (z - self.start)[..., :2].square().sum(2) / (LEASH**2 + level**2)
         if not self.reading.familiar:
             old, new = (self.engine.to_boxes(latents, self.frame) for latents in (self.start, z))

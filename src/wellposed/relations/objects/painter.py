@@ -40,9 +40,14 @@ class Painter(nn.Module):
         self.register_buffer("disc", 4 * (1 - _radii(SPRITE) * REACH), persistent=False)
         self.register_buffer("window", (4 * (1 - _radii(SHADOW))).clamp(0, 1), persistent=False)
 
+    def _known(self, attributes: Tensor, latents: Tensor) -> Tensor:
+        return torch.cat([self.coder.one_hot(attributes), 2 * latents], -1)
+
+    def nearness_of(self, attributes: Tensor, latents: Tensor) -> Tensor:
+        return 10 * self.nearness(self._known(attributes, latents))[..., 0]
+
     def forward(self, attributes: Tensor, latents: Tensor, codes: Tensor) -> Sprites:
-        known = torch.cat([self.coder.one_hot(attributes), 2 * latents], -1)
-        condition = self.condition(torch.cat([known, codes], -1)).flatten(0, -2)
+        condition = self.condition(torch.cat([self._known(attributes, latents), codes], -1)).flatten(0, -2)
         x = self.seed(condition).view(-1, SPRITE // 4, SPRITE // 4, 32).permute(0, 3, 1, 2)
         for index, (layer, style) in enumerate(zip(self.convs, self.styles)):
             x = F.pixel_shuffle(layer(x), 2) if index == 1 else layer(x)
@@ -54,7 +59,9 @@ class Painter(nn.Module):
         ).sigmoid()
         shade = F.softplus(0.3 * self.shade(condition) - 4.5).view(-1, 1, SHADOW, SHADOW) * self.window
         shape = attributes.shape[:-1]
-        return Sprites(rgba.unflatten(0, shape), shade.unflatten(0, shape), 10 * self.nearness(known)[..., 0])
+        return Sprites(
+            rgba.unflatten(0, shape), shade.unflatten(0, shape), self.nearness_of(attributes, latents)
+        )
 
 
 def _radii(size: int) -> Tensor:

@@ -10,7 +10,12 @@ from wellposed.relations.objects.filters import fill, grow, ramp, shrink, soften
 from wellposed.relations.objects.resampling import cut, paste, pixel_centres
 
 FAINTEST_SHADE = 0.012  # fainter shadow is dropped, so that an edit stays local
+FARTHEST_SHADOW = 4.2  # in radii
 CUTOUT = 192
+
+
+def _hue(rgb: Tensor) -> Tensor:
+    return (rgb + 0.01) / (rgb + 0.01).sum(-3, keepdim=True)
 
 
 class Retoucher:
@@ -26,17 +31,25 @@ class Retoucher:
         self.scale = width / frame[0]
         self.ys = pixel_centres(height, height / frame[1], engine.device)
         self.xs = pixel_centres(width, self.scale, engine.device)
-        self.light = picture.flatten(1).median(1).values / engine.background.flatten(1).median(
-            1
-        ).values.clamp(0.02)
+        self.light = picture.median() / engine.background.median().clamp(min=0.02)
         if len(self.before.boxes):
             self._separate()
 
     def _place(self, objects: Objects) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         sprites = self.engine.sprites(objects, self.frame)
         color, alpha, shade = painter.place(sprites, objects.boxes, self.ys, self.xs)
-        edge = 0.45 / max(1.0, 0.5 * self.scale)  # enlarged sprites need their outlines sharpened
-        return color, ramp(alpha, 0.5 - edge, 0.5 + edge), shade, painter.in_front(sprites.nearness)
+        blur = max(0.0, self.scale - 1.5)  # enlarged sprites need their outlines smoothed, then sharpened
+        edge = 0.48 / (1 + blur)
+        alpha = ramp(soften(alpha, blur), 0.5 - edge, 0.5 + edge)
+        nearness = sprites.nearness if self.familiar else self._nearness_by_ground(objects)
+        return color, alpha, shade, painter.in_front(nearness)
+
+    def _nearness_by_ground(self, objects: Objects) -> Tensor:
+        """Learned depth holds for one camera only. Under any, the stack whose foot is lower is nearer."""
+        latents = self.engine.to_latents(objects.boxes, self.frame)
+        stacks = self.engine.stacks(self.engine.odds(objects.attributes[None], latents[None], False)[0])
+        feet = objects.boxes[:, 1] + 0.7 * objects.boxes[:, 2].exp()
+        return feet.masked_fill(~stacks, -1e4).amax(1) - 0.01 * feet
 
     def _separate(self) -> None:
         picture, scale, boxes = self.picture, self.scale, self.before.boxes
@@ -58,23 +71,28 @@ class Retoucher:
             usual = F.interpolate(self.engine.background[None], clear.shape, mode="bilinear")[0]
             return usual + fill(self.picture - usual, clear * (self.shade.sum(0) < FAINTEST_SHADE))
         smooth = soften(self.picture * clear, self.scale) / soften(clear, self.scale).clamp(min=1e-3)
+        # Shiny objects throw their colour onto the floor, farther than their shadows reach.
+        usual = _hue(self.picture.flatten(1).median(1).values[:, None, None])
+        spill = (F.normalize(self._hues(self.alpha) - usual, eps=0.05) * (_hue(smooth) - usual)).sum(1)
+        clear = clear * ~((spill > 0.003) & (self.distance < FARTHEST_SHADOW)).any(0)
         floor = fill(smooth, clear * (self.distance.amin(0) > 3.2))
         for _ in range(2):  # take in nearer pixels too, unless they are darker than the estimate so far
             lit = ((smooth - floor).mean(0) > -0.008) & ((smooth - floor).abs().amax(0) < 0.08)
             floor = fill(smooth, shrink(clear * lit, self.scale))
         return floor
 
+    def _hues(self, masks: Tensor) -> Tensor:
+        """The mean hue (N, 3, 1, 1) under each mask."""
+        weight = masks[:, None] + 1e-12
+        return (_hue(self.picture) * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
+
     def _refined_outlines(self) -> Tensor:
         """Near its painted outline, a coloured object owns the pixels that have its hue."""
-
-        def hue(rgb: Tensor) -> Tensor:
-            return (rgb + 0.01) / (rgb + 0.01).sum(-3, keepdim=True)
-
         share = painter.visibility(self.alpha, self.ahead)
         core, near = shrink(self.alpha, 1.5 * self.scale), grow(self.alpha, 2 * self.scale)
-        weight = (share * core + 1e-6 * share + 1e-12)[:, None]
-        own = (hue(self.picture) * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
-        axis, seen = own - hue(self.floor), hue(self.picture) - hue(self.floor)
+        axis, seen = (
+            hue - _hue(self.floor) for hue in (self._hues(share * (core + 1e-6)), _hue(self.picture))
+        )
         strength = axis.norm(dim=1).clamp(min=1e-3)
         along = (axis * seen).sum(1) / strength
         colored = ramp(along / strength, 0.3, 0.6) * ramp(
@@ -96,9 +114,13 @@ class Retoucher:
         else:
             reach = self.distance[gone].amin(0)
             nearest_other = self.distance.masked_fill(gone[:, None, None], 99).amin(0)
-            differs = soften((self.picture - self.floor).abs().mean(0), scale) > 0.008
+            differs = soften((self.picture - self.floor).abs().amax(0), scale) > 0.01
             shadow = soften(grow(differs * (1 - covered), scale), 1.5 * scale)
-            shadow = shadow * ramp(reach, 4.2, 3.4) * ramp(nearest_other - reach, -0.9, 0.1)
+            shadow = (
+                shadow
+                * ramp(reach, FARTHEST_SHADOW, FARTHEST_SHADOW - 0.8)
+                * ramp(nearest_other - reach, -0.9, 0.1)
+            )
         body = soften(grow((self.share[gone].sum(0) > 0.1).float(), 1.6 * scale), 0.7 * scale)
         in_front = shrink(((self.ahead[gone].amin(0) * ~gone) @ share.flatten(1)).view_as(body), 0.4 * scale)
         weight = torch.maximum(body * (1 - in_front), shadow * (1 - grow(covered, 0.5 * scale)))
@@ -122,7 +144,7 @@ class Retoucher:
         moved, picture, covered = changed[:count], self.picture, torch.zeros_like(self.picture[0])
         color, alpha, shade, ahead = self._place(after)
         if not self.familiar:
-            color = color * self.light.mean().clamp(0.5, 2)
+            color = color * self.light.clamp(0.5, 2)
         if count:
             alpha[:count][~moved], covered = self.alpha[~moved], self.share.sum(0)
         if moved.any():

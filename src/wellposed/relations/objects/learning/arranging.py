@@ -7,14 +7,19 @@ import torch
 from torch import Tensor
 
 from wellposed.errors import InputError
+from wellposed.language.description import UNSAID
 from wellposed.relations.objects.engine import Engine
 from wellposed.relations.objects.layouts import LEAST_NOISE, MOST_NOISE
 from wellposed.relations.objects.learning.corpus import Corpus, Sightings
+
+SHIFT, HIDDEN = 0.07, 0.15
 
 
 class NoisyScenes:
     def __init__(self, engine: Engine, corpus: Corpus, seen: Sightings) -> None:
         self.seen, self.drawn, self.device = seen, corpus.drawn, engine.device
+        # With no other looks to learn from, unfamiliar pictures are read as the familiar ones are.
+        self.known = 0.95 if len(corpus) > corpus.drawn else 0.5
         self.attributes = engine.coder.best(seen.scores)
         self.latents = engine.to_latents(seen.boxes.to(engine.device)).cpu()
 
@@ -26,7 +31,7 @@ class NoisyScenes:
         level = (torch.rand(len(index), 1) ** bias * math.log(MOST_NOISE / LEAST_NOISE)).exp() * LEAST_NOISE
         still = (torch.rand(len(index), 1) < 0.3) & (torch.rand(index.shape) < 0.6)
         noise = torch.where(still, LEAST_NOISE, level)
-        familiar = (self.seen.owner[index[:, 0]] < self.drawn) & (torch.rand(len(index)) < 0.95)
+        familiar = (self.seen.owner[index[:, 0]] < self.drawn) & (torch.rand(len(index)) < self.known)
         clean = self.latents[index]
         inputs = [
             self.attributes[index],
@@ -64,7 +69,11 @@ def relations_loss(engine: Engine, corpus: Corpus, seen: Sightings) -> Callable[
 
     def loss() -> Tensor:
         chosen, objects = seen.scenes(pool, 800)
-        odds = engine.relations(*scenes.draw(objects, 1.6)[1])
+        attributes, z, *rest = scenes.draw(objects, 1.6)[1]
+        # Shifting the scene and hiding attributes keep the network from memorising which fact was stated.
+        z = z + (SHIFT * torch.randn(len(z), 1, 3) * torch.tensor([1, 1, 0.2])).to(z)
+        attributes = attributes.masked_fill((torch.rand(attributes.shape) < HIDDEN).to(z.device), UNSAID)
+        odds = engine.relations(attributes, z, *rest)
         return engine.relations.loss(odds, facts[chosen].to(engine.device))
 
     return loss

@@ -64,7 +64,7 @@ class Sightings:
         return self.counts.cumsum(0) - self.counts
 
     def scenes(self, pictures: Tensor, objects: int) -> tuple[Tensor, Tensor]:
-        """Draw positions in `pictures` that all hold as many objects, about `objects` in all; and those objects.
+        """Positions in `pictures` with equal counts, about `objects` in all; and those objects (B, N).
 
         Batches of equal counts need no padding.
         """

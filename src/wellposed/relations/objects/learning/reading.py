@@ -17,30 +17,41 @@ def jitter_boxes(boxes: Tensor, shift: float, scale: float) -> Tensor:
     return boxes + torch.cat([noise[..., :2] * shift * boxes[..., 2:].exp(), noise[..., 2:] * scale], -1)
 
 
-def jitter_focus(crops: Tensor) -> Tensor:
-    """Smooth the grain out of half the crops, and blur or sharpen each, as other renderers and resizing do."""
-
-    def blur(image: Tensor) -> Tensor:
-        return smoother @ image @ smoother.T
-
+def _blur(crops: Tensor) -> Tensor:
     axis = torch.arange(crops.shape[-1], device=crops.device)
     smoother = F.normalize((-((axis - axis[:, None]) ** 2) / 2.0).exp(), 1, 1)
+    return smoother @ crops @ smoother.T
+
+
+def _between(low: float, high: float, crops: Tensor) -> Tensor:
+    return torch.empty(len(crops), 1, 1, 1).uniform_(low, high).to(crops)
+
+
+def jitter_focus(crops: Tensor) -> Tensor:
+    """Smooth the grain out of half the crops, and blur or sharpen each, as other renderers do."""
     half = crops[::2]
     for _ in range(2):  # a guided filter: flat areas are averaged, and edges kept
-        mean = blur(half)
-        variance = (blur(half * half) - mean * mean).mean(1, keepdim=True).relu()
+        mean = _blur(half)
+        variance = (_blur(half * half) - mean * mean).mean(1, keepdim=True).relu()
         half = mean.lerp(half, variance / (variance + 0.035**2))
     crops = crops.clone()
     crops[::2] = half
-    return crops.lerp(blur(crops), (torch.rand(len(crops), 1, 1, 1) * 0.9 - 0.4).to(crops))
+    return crops.lerp(_blur(crops), _between(-0.4, 0.5, crops))
 
 
-def jitter_contrast(crops: Tensor) -> Tensor:
-    """Brighten or darken whatever differs in hue from the crop's rim, as another light would."""
-    tint = crops - crops.mean(1, keepdim=True)
+def jitter_light(crops: Tensor) -> Tensor:
+    """Relight whatever differs in hue from the crop's rim: darker or brighter, and with a faint sheen."""
+    tint = crops / (crops.mean(1, keepdim=True) + 0.02)
     rim = torch.cat([tint[..., 0], tint[..., -1]], 2).median(2).values[..., None, None]
-    differs = ((tint - rim).abs().amax(1, keepdim=True) * 20 - 0.3).clamp(0, 1)
-    return crops * (differs * (0.17 * torch.randn(len(crops), 1, 1, 1) - 0.03).to(crops)).exp()
+    # Measured against the middle, so that edge pixels change in proportion and no outline betrays it.
+    apart, quarter = (tint - rim).norm(dim=1, keepdim=True), crops.shape[-1] * 3 // 8
+    middle = apart[..., quarter:-quarter, quarter:-quarter].flatten(2).median(2).values[..., None, None]
+    differs = (apart / middle.clamp(min=0.25)).clamp(max=1)
+    # A sheen shows where a surface turns, which is where its shading changes.
+    down, across = torch.gradient(_blur(crops.mean(1, keepdim=True)), dim=(2, 3))
+    turning = (down.hypot(across) / 0.012).square().tanh() * _blur(differs) ** 6
+    sheen = turning * _between(-0.03, 0.08, crops).relu()
+    return crops * (differs * _between(-0.45, 0.17, crops)).exp() + sheen
 
 
 def finder_loss(engine: Engine, corpus: Corpus) -> Callable[[], Tensor]:
@@ -68,7 +79,7 @@ def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings, harsh: bool) -> 
         boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
         crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
         if harsh:
-            crops = jitter_contrast(jitter_focus(crops))
+            crops = jitter_light(jitter_focus(crops))
         scores = engine.namer(
             jitter_colors(crops, 0.8),
             *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes)),

@@ -1,11 +1,12 @@
 """The stages of training, in order."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import nn
 
-from wellposed.relations.objects.engine import Engine
+from wellposed.relations.objects.engine import EXAMPLES, Engine, Objects, companions
 from wellposed.relations.objects.learning.arranging import prior_loss, relations_loss
 from wellposed.relations.objects.learning.corpus import Corpus, Sightings, survey
 from wellposed.relations.objects.learning.drawing import drawing_loss, survey_background
@@ -21,6 +22,12 @@ STAGES = [
     Stage("space", 8000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
 ]
+
+
+def stages_for(corpus: Corpus) -> list[Stage]:
+    """Small data sets get more weight decay where the networks could memorise them."""
+    decay = {"space": 600 / len(corpus), "relate": 2500 / len(corpus.facts)}
+    return [replace(stage, decay=min(3.0, max(stage.decay, decay.get(stage.name, 0)))) for stage in STAGES]
 
 
 def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[str], None]) -> None:
@@ -49,12 +56,18 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     trainer.fit("relate", engine.relations, relations_loss(engine, corpus, seen))
 
 
+@torch.no_grad()
 def _keep_examples(engine: Engine, seen: Sightings) -> None:
-    """Keep objects that were named with confidence; the others are often half hidden."""
-    attributes = engine.coder.best(seen.scores)
-    doubt = -(engine.coder.one_hot(attributes.to(engine.device)).cpu() * seen.scores).sum(1)
-    sure = (doubt <= doubt.quantile(0.85)).nonzero()[:, 0]
-    kept = sure[torch.randperm(len(sure))][torch.arange(len(engine.example_boxes)) % len(sure)]
-    engine.example_attributes.copy_(attributes[kept])
-    engine.example_boxes.copy_(seen.boxes[kept])
-    engine.example_codes.copy_(seen.codes[kept])
+    """Keep objects that stand in the clear and were named with confidence, so their codes suit any scene."""
+    scores, boxes, codes, owner = (
+        t.to(engine.device) for t in (seen.scores, seen.boxes, seen.codes, seen.owner)
+    )
+    objects = Objects(engine.coder.best(scores), boxes, codes)
+    doubt = -(engine.coder.one_hot(objects.attributes) * scores).sum(1)
+    doubt += engine.overshadowed(objects, companions(owner)).any(1) * 10
+    usable = doubt <= doubt.quantile(0.3).clamp(min=0.03)
+    usable = usable.nonzero()[:, 0].cpu()
+    kept = objects.take(usable[torch.randperm(len(usable))][torch.arange(EXAMPLES) % len(usable)])
+    engine.example_attributes.copy_(kept.attributes)
+    engine.example_boxes.copy_(kept.boxes)
+    engine.example_codes.copy_(kept.codes)
