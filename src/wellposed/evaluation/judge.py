@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from wellposed import storage
@@ -85,13 +84,19 @@ class Judge:
         detector, inspector = self.network.detector, self.network.inspector
         pictures = to_float(pictures.to(self.device))
         for picture, cells in zip(pictures, detector(pictures).cpu()):
-            centre = cells[..., 0]
-            peaks = ((centre == F.max_pool2d(centre[None], 3, 1, 1)[0]) & (centre > -0.8)).nonzero()
-            peaks = peaks[centre[*peaks.T].argsort(descending=True)]
-            found = cells[*peaks.T]
-            pixels = (peaks.flip(1) + found[:, 1:3]) * STRIDE
-            keep = ~(torch.cdist(pixels, pixels) < STRIDE).tril(-1).any(1)
-            found, places = found[keep], pixels[keep].numpy()
+            places, found = _centres(cells)
             positions = Camera().unproject(places, found[:, 3].numpy())
-            logits = inspector(inspector.crops(picture[None], positions)).cpu() + 0.5 * found[:, 4:]
+            crops = inspector.crops(picture[None], positions)
+            logits = (inspector(crops) + inspector(crops.flip(3))).cpu() + found[:, 4:]
             yield Estimate([tuple(row) for row in detector.coder.best(logits).tolist()], places, positions)
+
+
+def _centres(cells: Tensor) -> tuple[np.ndarray, Tensor]:
+    """Cells near a centre each point at it. Returns each object's place (K, 2) and its strongest cell."""
+    index = (cells[..., 0] > -1.2).nonzero()
+    index = index[cells[*index.T, 0].argsort(descending=True)]
+    found = cells[*index.T]
+    pixels = (index.flip(1) + found[:, 1:3]) * STRIDE
+    close, weight = torch.cdist(pixels, pixels) < 4.5, found[:, 0].sigmoid()
+    keep = ~close.tril(-1).any(1) & (close.float() @ weight > 0.6)
+    return pixels[keep].numpy(), found[keep]
