@@ -212,4 +212,4 @@ def test_on_a_gpu(sees, picture, rendered, tmp_path):
     assert model.engine.device.type != "cpu"
     assert sees(model.generate(SIMPLE)[0].image, SIMPLE)
     assert model.edit(picture.crop((0, 10, 128, 128)), "the cube right of the sphere").ok
-    assert wellposed.train(rendered, tmp_path, effort=0.01).info["held_out"]["pictures"] == 2
+    assert wellposed.train(rendered, tmp_path, effort=0.1).info["held_out"]["pictures"] == 2

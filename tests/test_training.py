@@ -15,6 +15,10 @@ from wellposed.relations.objects.learning import recipe
 from wellposed.relations.training import without_false_declarations
 
 
+def shorten(patch, **steps):
+    patch.setattr(recipe, "STAGES", [replace(stage, steps=steps[stage.name]) for stage in recipe.STAGES])
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     """The captions swap the words "west of" and "next to", and the model must follow them."""
@@ -23,9 +27,8 @@ def trained(tmp_path_factory):
     index.write_text(
         index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to")
     )
-    steps = {"find": 250, "locate": 150, "name": 150, "draw": 150, "harden": 30, "space": 500, "relate": 700}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipe, "STAGES", [replace(stage, steps=steps[stage.name]) for stage in recipe.STAGES])
+        shorten(patch, find=250, locate=150, name=150, draw=150, harden=30, space=500, relate=700)
         return wellposed.train(
             folder, folder / "model", vocabulary=folder / "vocabulary.json"
         ), folder / "model"
@@ -60,15 +63,18 @@ def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
     assert without_false_declarations(clevr, swapped) == replace(clevr, stacking=(), tallest_stack=None)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(rendered, tmp_path, monkeypatch):
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
+    data = flat.write(tmp_path / "data", 60)
+    shorten(monkeypatch, find=50, locate=4, name=30, draw=4, harden=2, space=4, relate=4)
+
     def train(name, seed=0):
-        wellposed.train(rendered / "train.npz", tmp_path / name, effort=0.003, seed=seed, device="cpu")
+        wellposed.train(data, tmp_path / name, vocabulary=data / "vocabulary.json", seed=seed, device="cpu")
         return (tmp_path / name / "weights.safetensors").read_bytes()
 
     def save_then_stop(*arguments):
         save(*arguments)
         saves.append(arguments[0].stem)
-        if len(saves) % 17 == 0:
+        if len(saves) in (20, 52, 86, 96):
             raise KeyboardInterrupt
 
     whole, save, saves = train("whole"), training._save, []

@@ -29,7 +29,7 @@ from wellposed.relations.results import Check, Ranked, Result, Scene, SeenObject
 MOST_OBJECTS = 8
 MOST_PICTURES = 1_000_000
 RETRIES = 3
-BATCH = 96
+BATCH = 384
 READ_AT_ONCE = 12
 
 Text = str | Description

@@ -13,11 +13,9 @@ from wellposed.relations.objects.engine import Engine
 from wellposed.relations.objects.layouts import LEAST_NOISE, MOST_NOISE
 from wellposed.sampling import annealed, langevin
 
-STEPS = annealed(MOST_NOISE, LEAST_NOISE, 36, pull=0.7)
-WEIGHT = 2.0  # of the relations against the prior
-MARGIN = 1.0  # in log-odds; it keeps samples clear of the line between true and false
+STEPS = annealed(MOST_NOISE, LEAST_NOISE, 26, pull=0.8)
+WEIGHT = 1.4  # of the relations against the prior
 PROBE = 0.04  # the noise level at which strain is measured
-MOST_STRAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,7 @@ class Problem:
     attributes: Tensor  # (B, N, A)
     signs: Tensor  # (B, N, N, R): 1 where a relation must hold, -1 where it must not, else 0
     familiar: bool = True
+    margin: float = 1.5  # in log-odds; it keeps samples clear of the line between true and false
     start: Tensor | None = None  # (B, N, 3): latents before an edit
     free: Tensor | None = None  # (B, N): the objects that an edit may move
 
@@ -65,7 +64,7 @@ def arrange(
         # By Tweedie's formula, this has the gradient of the prior's energy.
         prior = (z - expected).square().sum() / (2 * level**2)
         odds = engine.relations(problem.attributes, z, levels, familiar)
-        relations = (asked * F.softplus(MARGIN - problem.signs * odds)).sum()
+        relations = (asked * F.softplus(problem.margin - problem.signs * odds)).sum()
         return prior + WEIGHT * relations + (extra(z, level) if extra else 0)
 
     return held(langevin(energy, MOST_NOISE * noise[0], STEPS, noise[1:], limit=4.0, on_step=on_step))
@@ -74,7 +73,7 @@ def arrange(
 def shortfall(engine: Engine, problem: Problem, z: Tensor) -> Tensor:
     """How far (B,) the weakest relation is from holding by the margin."""
     odds = engine.odds(problem.attributes, z, problem.familiar)
-    return (problem.signs.abs() * (MARGIN - problem.signs * odds).relu()).amax((1, 2, 3))
+    return (problem.signs.abs() * (problem.margin - problem.signs * odds).relu()).amax((1, 2, 3))
 
 
 def strain(engine: Engine, attributes: Tensor, z: Tensor, familiar: bool) -> Tensor:
@@ -83,6 +82,12 @@ def strain(engine: Engine, attributes: Tensor, z: Tensor, familiar: bool) -> Ten
     return (engine.prior(attributes, z, levels, torch.full_like(levels[:, 0], familiar)) - z).norm(
         dim=-1
     ) / PROBE
+
+
+def outside(boxes: Tensor, frame: tuple[int, int]) -> Tensor:
+    """How far (B, N), in radii, each object reaches out of the picture."""
+    half, radii = boxes.new_tensor(frame) / 2, boxes[..., 2].exp()
+    return (((boxes[..., :2] - half).abs() - half).amax(2) / radii + 1).relu()
 
 
 def snap(boxes: Tensor) -> Tensor:

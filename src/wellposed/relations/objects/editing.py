@@ -41,9 +41,10 @@ def edits(
     rng, attempt = np.random.default_rng(seed), 0
     while True:
         planner = Planner(engine, examples, reading, matcher, description, frame, rng)
-        after, changed = planner.plan(skip=max(0, attempt - 1))
+        after, changed = planner.plan(skip=attempt)
         if reading.familiar:  # repaint what a moved object shaded
             changed[: len(over)] |= (over & changed[: len(over)]).any(1)
+            after = after._replace(codes=examples.nearest_codes(after.attributes, after.codes))
         edited = to_image(retoucher.apply(after, changed))
         if small is not image:
             mask = Image.fromarray((np.asarray(edited) != np.asarray(small)).any(2)).convert("L")

@@ -144,14 +144,15 @@ class Engine(nn.Module):
         return linked.matrix_power(4) > 0
 
     def overshadowed(self, objects: Objects, others: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
-        """Which of `others` (K, M) stand close to and in front of each object.
+        """Which of `others` (K, M) stand just in front of each object, or on it.
 
         Such neighbours hide it, shade it or show in it, and all of that ends up in its code.
         """
         nearness = self.painter.nearness_of(objects.attributes, self.to_latents(objects.boxes, frame))
         places, radii = objects.boxes[:, :2], objects.boxes[:, 2].exp()
-        close = (places[others] - places[:, None]).norm(dim=2) < 1.3 * (radii[others] + radii[:, None])
-        return close & (nearness[others] > nearness[:, None])
+        offset = (places[others] - places[:, None]) / (radii[others] + radii[:, None])[..., None]
+        on_top = (offset[..., 0].abs() < 0.35) & (offset[..., 1] < 0)
+        return (offset.norm(dim=2) < 1.3) & (on_top | (nearness[others] > nearness[:, None]))
 
     def sprites(self, objects: Objects, frame: tuple[int, int] | None = None) -> painter.Sprites:
         return self.painter(objects.attributes, self.to_latents(objects.boxes, frame), objects.codes)

@@ -43,3 +43,18 @@ def fill(image: Tensor, known: Tensor) -> Tensor:
     for _ in range(6):
         filled = F.avg_pool2d(filled, 3, 1, 1, count_include_pad=False).lerp(image, known)
     return filled
+
+
+def upper_trend(image: Tensor, known: Tensor, degree: int = 4) -> Tensor:
+    """A polynomial through the `known` pixels of (C, H, W) that passes over dark patches."""
+    ys, xs = (torch.linspace(-1, 1, length, device=image.device) for length in known.shape)
+    terms = torch.stack([ys[:, None] ** i * xs**j for i in range(degree + 1) for j in range(degree + 1 - i)])
+    step = max(1, len(xs) // 100)
+    basis, values, usable = (t[..., ::step, ::step].flatten(-2).cpu().double() for t in (terms, image, known))
+    weight = usable
+    for _ in range(6):
+        normal = (basis * weight) @ basis.T + 1e-3 * torch.eye(len(basis))
+        fit = torch.linalg.solve(normal, (basis * weight) @ values.T).T
+        above = (values - fit @ basis).mean(0)
+        weight = usable / (1 + (above / torch.where(above < 0, 0.008, 0.02)) ** 2)
+    return (fit.float().to(image.device) @ terms.flatten(1)).view_as(image)

@@ -13,6 +13,7 @@ from wellposed.relations.objects.engine import Engine, Objects
 from wellposed.relations.objects.examples import Examples
 
 CHAINS = 2
+MOST_STRAIN = 0.5  # about the median of true scenes
 
 
 def lay_out(
@@ -46,7 +47,8 @@ def _lay_out_alike(
     history: list[Tensor] = []
     z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
     strain = composing.strain(engine, problem.attributes, z, True).amax(1)
-    flaws = composing.shortfall(engine, problem, z) + (strain - composing.MOST_STRAIN).relu()
+    flaws = composing.shortfall(engine, problem, z) + (strain - MOST_STRAIN).relu()
+    flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)
     scenes = []
     for index, (best, (_, rng)) in enumerate(zip(flaws.view(-1, CHAINS).argmin(1).tolist(), requests)):
         chain = index * CHAINS + best

@@ -1,6 +1,7 @@
 """Plans an edit: which objects to move or add, and where to, so that as little as possible changes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +17,9 @@ from wellposed.relations.objects.matching import Matcher
 
 CHAINS = 12
 LEASH = 0.9  # how far a moved object tends to go, in latent units of a quarter of the picture
-MOST_OVERLAP = 0.35
+MARGIN = 2.5  # wider than in generation, since the shortest move always lands at the margin
+MOST_STRAIN = 0.8
+MOST_OVERLAP = 0.3  # of the smaller object's width
 COST_OF_MOVING = 2.0  # of touching one more object, as a distance
 
 
@@ -69,7 +72,7 @@ class Planner:
             self.signs[..., relation].masked_fill_(~self.joined, -1)
 
     def _rounds(self) -> Iterator[list[Tensor]]:
-        """Sets of objects to set free: the smallest that could work, then larger ones, then all named."""
+        """Sets of objects to set free: the smallest that could work, twice; larger ones; all named."""
         carries = self.stacked_before & (self.start[:, 1] <= self.start[:, 1, None])
         by_size: dict[int, dict[tuple[bool, ...], Tensor]] = {}
         for size in range(len(self.named) + 1):
@@ -78,7 +81,7 @@ class Planner:
                     free = carries[list(movers)].any(0) | ~self.old
                     by_size.setdefault(int(free.sum()), {})[tuple(free.tolist())] = free
         sizes = sorted(by_size)
-        for size in (*sizes[:2], sizes[-1]):
+        for size in (sizes[0], *sizes[:2], sizes[-1]):
             yield list(by_size[size].values())
 
     def plan(self, skip: int = 0) -> tuple[Objects, Tensor]:
@@ -108,26 +111,29 @@ class Planner:
         attributes, signs, start = (
             t.expand(CHAINS, *t.shape) for t in (self.attributes, self.signs, self.start)
         )
-        problem = composing.Problem(attributes, signs, familiar, start, free)
+        problem = composing.Problem(attributes, signs, familiar, MARGIN, start, free)
         noise = torch.from_numpy(composing.draw_noise(self.rng, CHAINS, len(self.start))).to(engine.device)
         z = composing.arrange(engine, problem, noise, self._stay_close)
         # Strain that the picture already had is not the edit's fault.
-        allowed = torch.full_like(z[..., 0], composing.MOST_STRAIN)
+        allowed = torch.full_like(z[..., 0], MOST_STRAIN)
         if self.found:
             had = composing.strain(engine, attributes[:1, self.old], start[:1, self.old], familiar)
             allowed[:, self.old] += had * ~free[:, self.old]
         strain = (composing.strain(engine, attributes, z, familiar) - allowed).relu().amax(1)
-        boxes, size = engine.to_boxes(z, self.frame), z.new_tensor(self.frame)
-        outside = ((boxes[..., :2] - size / 2).abs() + boxes[..., 2:].exp() - size / 2).relu().amax(2) * free
+        outside = composing.outside(engine.to_boxes(z, self.frame), self.frame) * free
         moved = (free[:, :, None] | free[:, None])[..., None]
-        shortfall = composing.shortfall(engine, composing.Problem(attributes, signs * moved, familiar), z)
-        return z, shortfall + strain + 0.2 * outside.amax(1)
+        shortfall = composing.shortfall(engine, replace(problem, signs=signs * moved), z)
+        # Nothing fits under an object that stays put, though standing just in front of it looks much alike.
+        lower = z[:, None, :, 1] > z[:, :, None, 1]
+        wedged = (lower & self.stacked_after & ~free[..., None] & free[:, None]).any(2).any(1)
+        return z, shortfall + strain + outside.amax(1) + 5 * wedged
 
     def _overlap(self, z: Tensor, free: Tensor) -> Tensor:
         """How deep (CHAINS,) a moved object's disc reaches into another's, if they are not to be stacked."""
         boxes = self.engine.to_boxes(z, self.frame)
         places, radii = boxes[..., :2], boxes[..., 2].exp()
-        depth = 1 - (places[:, None] - places[:, :, None]).norm(dim=3) / (radii[:, None] + radii[..., None])
+        gap = (places[:, None] - places[:, :, None]).norm(dim=3) - radii[:, None] - radii[..., None]
+        depth = -gap / (2 * radii[:, None].minimum(radii[..., None]))
         return (depth.relu() * free[..., None] * ~self.joined).amax((1, 2))
 
     def _stay_close(self, z: Tensor, level: float) -> Tensor:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from wellposed.relations.objects import painter
 from wellposed.relations.objects.engine import Engine, Objects, Reading
-from wellposed.relations.objects.filters import fill, grow, ramp, shrink, soften
+from wellposed.relations.objects.filters import fill, grow, ramp, shrink, soften, upper_trend
 from wellposed.relations.objects.resampling import cut, paste, pixel_centres
 
 FAINTEST_SHADE = 0.012  # fainter shadow is dropped, so that an edit stays local
@@ -71,15 +71,13 @@ class Retoucher:
             usual = F.interpolate(self.engine.background[None], clear.shape, mode="bilinear")[0]
             return usual + fill(self.picture - usual, clear * (self.shade.sum(0) < FAINTEST_SHADE))
         smooth = soften(self.picture * clear, self.scale) / soften(clear, self.scale).clamp(min=1e-3)
-        # Shiny objects throw their colour onto the floor, farther than their shadows reach.
-        usual = _hue(self.picture.flatten(1).median(1).values[:, None, None])
-        spill = (F.normalize(self._hues(self.alpha) - usual, eps=0.05) * (_hue(smooth) - usual)).sum(1)
-        clear = clear * ~((spill > 0.003) & (self.distance < FARTHEST_SHADOW)).any(0)
-        floor = fill(smooth, clear * (self.distance.amin(0) > 3.2))
-        for _ in range(2):  # take in nearer pixels too, unless they are darker than the estimate so far
-            lit = ((smooth - floor).mean(0) > -0.008) & ((smooth - floor).abs().amax(0) < 0.08)
-            floor = fill(smooth, shrink(clear * lit, self.scale))
-        return floor
+        trend, hues = upper_trend(smooth, clear), self._hues(self.alpha)
+        # Shiny objects throw their colour onto the floor, as well as shadows.
+        spill = (F.normalize(hues - _hue(trend), eps=0.05) * (_hue(smooth) - _hue(trend))).sum(1)
+        tinted = ((spill > 0.003) & (self.distance < FARTHEST_SHADOW)).any(0)
+        darker = (smooth - trend).mean(0) < -0.008
+        marked = (tinted | darker) & (self.distance.amin(0) < FARTHEST_SHADOW)
+        return trend + fill(smooth - trend, shrink(clear * ~marked, self.scale))
 
     def _hues(self, masks: Tensor) -> Tensor:
         """The mean hue (N, 3, 1, 1) under each mask."""

@@ -66,6 +66,10 @@ def _keep_examples(engine: Engine, seen: Sightings) -> None:
     doubt = -(engine.coder.one_hot(objects.attributes) * scores).sum(1)
     doubt += engine.overshadowed(objects, companions(owner)).any(1) * 10
     usable = doubt <= doubt.quantile(0.3).clamp(min=0.03)
+    for kind in objects.attributes[usable].unique(dim=0):  # an odd code hints at a neighbour that was missed
+        alike = (usable & (objects.attributes == kind).all(1)).nonzero()[:, 0]
+        oddness = (codes[alike] - codes[alike].mean(0)).norm(dim=1)
+        usable[alike] = oddness <= oddness.quantile(0.85)
     usable = usable.nonzero()[:, 0].cpu()
     kept = objects.take(usable[torch.randperm(len(usable))][torch.arange(EXAMPLES) % len(usable)])
     engine.example_attributes.copy_(kept.attributes)
