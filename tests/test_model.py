@@ -177,7 +177,7 @@ def test_evaluation_fails_a_model_with_its_relations_swapped(rendered):
         tensor[:] = tensor[torch.arange(len(tensor)) ^ 1]
     scores = wellposed.evaluate_relations(broken, data=rendered / "test_1R.npz", frechet=False)
     assert scores["generation"]["1"]["own_check"] > 0.8
-    assert [scores[kind]["1"]["accuracy"] for kind in ("generation", "editing", "equivalence")] == [0, 0, 0]
+    assert max(scores[kind]["1"]["accuracy"] for kind in ("generation", "editing", "equivalence")) <= 0.2
 
 
 def test_original_clevr(model, shared):

@@ -7,6 +7,7 @@ import flat
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import wellposed
 from wellposed import training
@@ -46,6 +47,15 @@ def test_relations_mean_what_the_data_says(trained, said, meant):
     )
 
 
+def test_editing_in_the_other_world(trained):
+    picture = flat.draw(
+        np.random.default_rng(0), [(0, 0), (1, 1), (2, 2)], np.array([[20, 20], [55, 30], [30, 75]])
+    )
+    edited = trained[0].edit(picture, "the orange disc east of the navy square").image
+    orange, navy, pink = (flat.centres_of(edited, color) for color in ("orange", "navy", "pink"))
+    assert flat.RELATIONS["east of"](orange, navy) and np.array_equal(pink, flat.centres_of(picture, "pink"))
+
+
 def test_a_run_leaves_a_model_samples_and_a_score(trained):
     model, folder = trained
     assert json.loads((folder / "config.json").read_text())["training"]["held_out"]["captions_read"] > 0.8
@@ -65,6 +75,8 @@ def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     data = flat.write(tmp_path / "data", 60)
+    for path in data.glob("*.png"):  # and pictures need not be square
+        Image.open(path).resize((141, 99)).save(path)
     shorten(monkeypatch, find=50, locate=4, name=30, draw=4, harden=2, space=4, relate=4)
 
     def train(name, seed=0):

@@ -50,8 +50,6 @@ def evaluate_relations(
     run = _Run(model, Judge(judge, str(model.engine.device)), clevr, seed)
     sets = testsets.built_in(n, seed, clevr) if data is None else testsets.from_files(data, n, clevr)
     pictured = {row: test for row, test in sets.items() if test.pictures is not None}
-    if not pictured or not all(d.triplets for test in sets.values() for d in test.descriptions):
-        raise InputError(f"{data} is not a test set: every picture's label must state a relation.")
     seen = {row: run.judge.see(_pictures(test)) for row, test in pictured.items()}
     true = [estimate for row in seen.values() for estimate in row]
     return {

@@ -1,19 +1,23 @@
 """Test requests, and the false or reworded statements made from them."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.datasets import load_dataset, read_arrays
+from wellposed.datasets import Dataset, load_dataset, read_arrays
 from wellposed.errors import InputError
 from wellposed.files import PathLike
 from wellposed.language import labels
+from wellposed.language.consistency import is_possible
 from wellposed.language.description import Description, Triplet
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.relations.model import MOST_OBJECTS
 from wellposed.worlds.looks import SIZE
 
+log = logging.getLogger("wellposed")
 ROWS = (1, 2, 3, 5, 8)
 PICTURED = 3  # editing, equivalence and retrieval go up to this many relations, as in the paper
 
@@ -43,16 +47,27 @@ def built_in(n: int, seed: int, vocabulary: Vocabulary) -> dict[int, TestSet]:
 
 def from_files(source: PathLike, n: int, vocabulary: Vocabulary) -> dict[int, TestSet]:
     """One npz, or every test_*R.npz of a folder."""
-    path, sets = Path(source), {}
+    path, sets = Path(source), dict[int, TestSet]()
     files = sorted(path.glob("test_*R.npz")) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path} has no test sets (test_1R.npz and so on).")
     for file in files:
-        data = load_dataset(file, vocabulary)[:n].at_size((SIZE, SIZE))
+        data = load_dataset(file, vocabulary)
+        usable = [
+            i
+            for i, d in enumerate(data.descriptions)
+            if d.triplets and is_possible(d, vocabulary, MOST_OBJECTS)
+        ]
+        if not usable:
+            raise InputError(f"{file} is no test set: none of its labels states a relation that can hold.")
+        if left_out := len(data) - len(usable):
+            log.warning("%s: left out %d labels that state no relation, or clashing ones.", file, left_out)
+        usable = usable[:n]
+        data = Dataset(data.pictures[usable], [data.descriptions[i] for i in usable]).at_size((SIZE, SIZE))
         row, truth = max(len(d.triplets) for d in data.descriptions), file.parent / "truth" / file.name
-        present = read_arrays(truth, "attributes")[0][:n] if truth.is_file() else None
+        present = read_arrays(truth, "attributes")[0][usable] if truth.is_file() else None
         sets[row] = TestSet(
-            data.descriptions, data.pictures if row <= PICTURED or len(files) == 1 else None, present
+            data.descriptions, data.pictures if row <= PICTURED or not sets else None, present
         )
     return sets
 

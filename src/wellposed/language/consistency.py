@@ -78,6 +78,14 @@ def require_possible(
             raise refuse(reason, [index for path in stack.values() for index in path])
 
 
+def is_possible(description: Description, vocabulary: Vocabulary, most_objects: int) -> bool:
+    try:
+        require_possible(description, vocabulary, most_objects)
+    except ImpossibleDescription:
+        return False
+    return True
+
+
 def _paths(edges: list[Edge], start: int) -> dict[tuple[int, bool], list[int]]:
     """The triplets on a shortest path to each (object, whether the path has a step in the order)."""
     paths: dict[tuple[int, bool], list[int]] = {(start, False): []}

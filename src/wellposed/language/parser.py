@@ -12,7 +12,7 @@ from wellposed.language.vocabulary import Vocabulary
 
 MOST_CHARACTERS = 10_000
 MOST_NAMED = 16
-ORDINALS = ("first", "second", "third")
+ORDINALS = ("first", "second", "third", "other")
 DETERMINERS = ("a", "the", "another", *ORDINALS)
 
 
@@ -67,10 +67,12 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
         elif token.role in (*DETERMINERS, "it"):
             phrases.append(Phrase(joiners, token.role, complete=token.role == "it"))
         else:
-            if last.complete or (joiners and not last.values):
+            attribute = token.term.attribute
+            # A vocabulary's noun need not come last: further attributes may follow it directly.
+            trailing = last.values and not joiners and attribute not in (None, *last.values)
+            if (last.complete and not trailing) or (joiners and not last.values):
                 last = Phrase(joiners)
                 phrases.append(last)
-            attribute = token.term.attribute
             if (
                 attribute is not None
                 and last.values.setdefault(attribute, token.term.value) != token.term.value
@@ -81,7 +83,7 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
             if token.text == "one" and last.determiner is None and not last.values:
                 last.determiner = "a"  # "one cube", and not "the red one"
             else:
-                last.complete = attribute in (None, vocabulary.noun_index)
+                last.complete |= attribute in (None, vocabulary.noun_index)
                 last.generic = attribute is None and token.text != "one"
         joiners = set()
     for phrase in phrases:
@@ -90,6 +92,10 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
                 f'In "{sentence}", an object lacks its noun: give its {vocabulary.noun}, or say "object".'
             )
     return phrases
+
+
+def _implies(fuller: Attributes, vaguer: Attributes) -> bool:
+    return all(value in (UNSAID, other) for value, other in zip(vaguer, fuller))
 
 
 class _Scene:
@@ -168,9 +174,7 @@ class _Scene:
     def _referent(self, phrase: Phrase, others: list[int]) -> int:
         """The object that a phrase means. `others` are those that it is being set against."""
         said = tuple(phrase.values.get(index, UNSAID) for index in range(len(self.vocabulary.counts)))
-        fitting = [
-            i for i, known in enumerate(self.objects) if all(s in (UNSAID, k) for s, k in zip(said, known))
-        ]
+        fitting = [i for i, known in enumerate(self.objects) if _implies(known, said)]
         exact = [index for index in fitting if self.objects[index] == said]
         if phrase.determiner == "it":
             if not self.subjects:
@@ -186,6 +190,8 @@ class _Scene:
             if not phrase.values and self.latest is not None:
                 fitting = [i for i in fitting if compatible(self.objects[i], self.objects[self.latest])]
             rank = ORDINALS.index(phrase.determiner)
+            if phrase.determiner == "other":
+                rank = 0 if fitting[1:] and fitting[1] in others else 1
             return fitting[rank] if rank < len(fitting) else self._new(said)
         if phrase.determiner == "the":
             options = [index for index in fitting if index not in others]
@@ -193,9 +199,17 @@ class _Scene:
                 choices = " or ".join(self.vocabulary.noun_phrase(self.objects[index]) for index in options)
                 raise InputError(f'In "{self.sentence}", "the" could mean {choices}. Say which.')
             exact = [index for index in options if index in exact] or options or exact
-            return exact[0] if exact else self._new(said)
+            return exact[0] if exact else self._refined(said, others)
         options = [index for index in exact if index not in others]
         return options[0] if options else self._new(said)
+
+    def _refined(self, said: Attributes, others: list[int]) -> int:
+        """The one earlier object of which `said` tells more, as "the red cube" does of "a cube"."""
+        vaguer = [i for i, known in enumerate(self.objects) if i not in others and _implies(said, known)]
+        if len(vaguer) != 1:
+            return self._new(said)
+        self.objects[vaguer[0]] = said
+        return vaguer[0]
 
     def _new(self, attributes: Attributes) -> int:
         if len(self.objects) == MOST_NAMED:

@@ -105,7 +105,9 @@ class RelationModel:
         if n < 1 or n * len(texts) > MOST_PICTURES:
             raise InputError(f"Ask for 1 to {MOST_PICTURES:,} pictures, not {n * len(texts):,}.")
         _require_counts(seed, retries)
-        parsed = [(self._text(text), self.parse(text)) for text in texts]
+        for text in texts:
+            self.parse(text)
+        parsed = ((self._text(text), self.parse(text)) for text in texts)  # twice, so that none is kept
         requests = enumerate((request for request in parsed for _ in range(n)), seed)
         batches = iter(lambda: list(islice(requests, 4 if record else BATCH)), [])
         return (result for batch in batches for result in self._generate(dict(batch), retries, record))

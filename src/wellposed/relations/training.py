@@ -11,13 +11,13 @@ from PIL import Image
 
 from wellposed import storage
 from wellposed.datasets import Dataset, load_dataset
-from wellposed.errors import ImpossibleDescription, InputError
+from wellposed.errors import InputError
 from wellposed.files import PathLike, claim_folder
 from wellposed.images import grid, write_png
-from wellposed.language.description import Description
+from wellposed.language.consistency import is_possible
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.layers import to_float, to_image
-from wellposed.relations.model import RelationModel
+from wellposed.relations.model import MOST_OBJECTS, RelationModel
 from wellposed.relations.objects.engine import Engine, Reading
 from wellposed.relations.objects.learning import recipe
 from wellposed.relations.objects.learning.corpus import Corpus
@@ -103,15 +103,8 @@ def _preview(engine: Engine, held_out: Dataset, path: Path) -> None:
 
 def _score(model: RelationModel, held_out: Dataset, readings: list[Reading], sheet: Path) -> dict[str, float]:
     """How many held-out captions the model finds true of their pictures, and of its first tries."""
-
-    def possible(description: Description) -> bool:
-        try:
-            return bool(model.parse(description))
-        except ImpossibleDescription:
-            return False
-
     checks = [Matcher(r, model.vocabulary).check(d) for r, d in zip(readings, held_out.descriptions)]
-    requests = [description for description in held_out.descriptions if possible(description)]
+    requests = [d for d in held_out.descriptions if is_possible(d, model.vocabulary, MOST_OBJECTS)]
     if requests:
         rows = [
             (model.vocabulary.text(d), [r.image for r in model.generate(d, 6, retries=0)])

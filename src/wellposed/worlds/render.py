@@ -34,7 +34,7 @@ def variant() -> str:
 
 def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
     """Up to BATCH scenes as (N, SIZE, SIZE, 3) uint8 sRGB."""
-    tracer = {"type": "path", "max_depth": 3} if variant() == "scalar_rgb" else {"type": "floor_tracer"}
+    scalar = variant() == "scalar_rgb"
     places = [np.array([(index - (len(scenes) - 1) / 2) * SPACING, 0, 0]) for index in range(len(scenes))]
     parts: tuple[list[tuple[Mesh, np.ndarray]], ...] = ([], [])  # rubber, metal
     for scene, place in zip(scenes, places):
@@ -53,7 +53,7 @@ def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray
     )
     description = {
         "type": "scene",
-        "integrator": tracer,
+        "integrator": {"type": "path", "max_depth": 3} if scalar else {"type": "floor_tracer"},
         "sky": {
             "type": "envmap",
             "bitmap": mi.Bitmap(lighting.environment()),
@@ -67,18 +67,21 @@ def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray
         },
         **{f"mesh{index}": _merge(part, materials[index]) for index, part in enumerate(parts) if part},
     }
-    row = np.nan_to_num(np.array(mi.render(mi.load_dict(description, parallel=False), seed=seed)))
+    world = mi.load_dict(description, parallel=False)
+    row = np.nan_to_num(np.array(mi.render(world, seed=seed)))
+    if scalar:  # the library's tracer does not mark the floor, so a quick pass finds each pixel's height
+        points = mi.render(world, integrator=mi.load_dict({"type": "aov", "aovs": "point:position"}), spp=4)
+        row[..., -1] = np.array(points)[..., -1]
     exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
-    linear = (_smooth_floor(np.stack(np.split(row, len(scenes), 1)), lighting.smoothing) * exposure).clip(
-        0, 1
-    )
+    channels = np.stack(np.split(row, len(scenes), 1))
+    linear = (_smooth_floor(channels, lighting.smoothing) * exposure).clip(0, 1)
     srgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return (srgb * 255).round().astype(np.uint8)
 
 
-def _smooth_floor(rgba: np.ndarray, sigma: float) -> np.ndarray:
-    """Average the grain out of the pixels that the tracer marked as bare floor."""
-    color, floor = rgba[..., :3], rgba[..., 3:] == 0
+def _smooth_floor(channels: np.ndarray, sigma: float) -> np.ndarray:
+    """Average the grain out of the bare floor: where the last channel, alpha or height, is 0."""
+    color, floor = channels[..., :3], channels[..., -1:] < 1e-4
     blurred = gaussian_filter(np.concatenate([color * floor, floor], -1), (0, sigma, sigma, 0))
     return np.where(floor, blurred[..., :3] / blurred[..., 3:].clip(1e-6), color)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wellposed.language.vocabulary import Vocabulary
@@ -107,9 +108,9 @@ class Engine(nn.Module):
 
     def is_familiar(self, picture: Tensor) -> bool:
         """Whether the picture has the background, and so presumably the camera, that the model draws."""
-        return picture.shape == self.background.shape and bool(
-            (picture - self.background).abs().median() < 0.012
-        )
+        if picture.shape != self.background.shape:
+            return False
+        return bool(F.avg_pool2d(picture - self.background, 4).abs().median() < 0.012)
 
     def read(self, pictures: Tensor) -> list[Reading]:
         """Pictures (B, 3, H, W) in [0, 1], at a working size."""
