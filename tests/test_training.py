@@ -28,6 +28,8 @@ def trained(tmp_path_factory):
     index.write_text(
         index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to")
     )
+    words = flat.VOCABULARY | {"relations": [*flat.RELATIONS, "inside"]}
+    (folder / "vocabulary.json").write_text(json.dumps(words))
     with pytest.MonkeyPatch.context() as patch:
         shorten(patch, find=250, locate=150, name=150, draw=150, harden=30, space=500, relate=700)
         return wellposed.train(
@@ -45,6 +47,11 @@ def test_relations_mean_what_the_data_says(trained, said, meant):
     assert (
         np.mean([a is not None and b is not None and flat.RELATIONS[meant](a, b) for a, b in centres]) >= 0.85
     )
+
+
+def test_a_relation_that_no_caption_states_never_holds(trained):
+    (result,) = trained[0].generate("a disc inside a square")
+    assert not result.ok and "inside" not in {r.relation for r in trained[0].describe(result.image).relations}
 
 
 def test_editing_in_the_other_world(trained):

@@ -70,6 +70,10 @@ def train(
             trainer,
             lambda stage: _preview(engine, held_out, folder / "samples" / f"{stage}.png"),
         )
+    for index, name in enumerate(words.relations):
+        if index not in corpus.facts[:, 3]:
+            log.warning("No caption states %r, so the model will never find it true.", name)
+            engine.relations.silence(index)
     readings = _read(engine, held_out)
     engine.vocabulary = without_false_declarations(words, readings)
     model = RelationModel(engine)

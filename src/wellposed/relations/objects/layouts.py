@@ -84,6 +84,12 @@ class Relations(SceneNetwork):
         forth, back = self.out(F.silu(self.pair(*self.encode(attributes, z, noise, familiar)))).chunk(2, -1)
         return forth + back.transpose(1, 2)
 
+    @torch.no_grad()
+    def silence(self, relation: int) -> None:
+        """Make a relation false everywhere."""
+        self.out.weight[relation :: len(self.popularity)] = 0
+        self.out.bias[relation :: len(self.popularity)] = -10
+
     def loss(self, odds: Tensor, facts: Tensor) -> Tensor:
         """`facts` (B, 3) gives one subject, object and relation a scene.
 
