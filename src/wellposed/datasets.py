@@ -5,10 +5,10 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -23,6 +23,7 @@ from wellposed.language.vocabulary import Vocabulary
 
 CAPTION_COLUMNS = ("text", "caption", "description", "prompt")
 LONGEST_SIDE = 256  # larger pictures in a folder are reduced as they are read
+Said = TypeVar("Said")
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,21 @@ def load_dataset(source: PathLike, vocabulary: Vocabulary) -> Dataset:
         return _from_npz(path, vocabulary)
     if (path / "train.npz").exists():
         return _from_npz(path / "train.npz", vocabulary)
+    if (index := _find_index(path)) is None:
+        raise InputError(f"{path} has no train.npz, metadata.jsonl or metadata.csv.")
+    return Dataset(*_from_folder(index, lambda caption: parse(caption, vocabulary)))
+
+
+def load_captioned(source: PathLike, size: tuple[int, int]) -> tuple[np.ndarray, list[str]]:
+    """An imagefolder's pictures (N, H, W, 3), scaled to `size`, and its captions as free text."""
+    if (index := _find_index(Path(source))) is None:
+        raise InputError(f"{source} is not a folder with metadata.jsonl or metadata.csv.")
+    return _from_folder(index, str, size)
+
+
+def _find_index(path: Path) -> Path | None:
     indexes = [folder / f"metadata.{kind}" for folder in (path, path / "train") for kind in ("jsonl", "csv")]
-    for index in (path, *indexes):
-        if index.is_file():
-            return _from_folder(index, vocabulary)
-    raise InputError(f"{path} has no train.npz, metadata.jsonl or metadata.csv.")
+    return next((i for i in (path, *indexes) if i.suffix.lower() in (".jsonl", ".csv") and i.is_file()), None)
 
 
 def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
@@ -114,8 +125,10 @@ def _records(index: Path) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{index}, line {number}: not valid JSON ({error.msg}).") from None
 
 
-def _from_folder(index: Path, vocabulary: Vocabulary) -> Dataset:
-    pictures, descriptions, size = [], [], None
+def _from_folder(
+    index: Path, understand: Callable[[str], Said], size: tuple[int, int] | None = None
+) -> tuple[np.ndarray, list[Said]]:
+    pictures, descriptions = [], []
     for number, record in _records(index):
         try:
             cells = {k.strip().lower(): v for k, v in record.items()} if isinstance(record, dict) else {}
@@ -124,7 +137,7 @@ def _from_folder(index: Path, vocabulary: Vocabulary) -> Dataset:
                 raise InputError(
                     f"each entry needs file_name, and a caption under {' or '.join(CAPTION_COLUMNS)}."
                 )
-            descriptions.append(parse(caption, vocabulary))
+            descriptions.append(understand(caption))
             name = cells["file_name"].strip().replace("\\", "/")
             image = read_image(index.parent / name)
             if size is None:
@@ -135,13 +148,13 @@ def _from_folder(index: Path, vocabulary: Vocabulary) -> Dataset:
             raise InputError(f"{index}, line {number}: {error}") from None
     if not pictures:
         raise InputError(f"{index} lists no pictures.")
-    return Dataset(np.stack(pictures), descriptions)
+    return np.stack(pictures), descriptions
 
 
 def _fitted(image: Image.Image, size: tuple[int, int], name: str) -> np.ndarray:
     if abs(image.width * size[1] / (image.height * size[0]) - 1) > 0.1:
         raise InputError(
             f"{name} is {image.width} x {image.height}, but all training pictures must have the proportions "
-            f"of the first, {size[0]} x {size[1]}."
+            f"{size[0]} x {size[1]}."
         )
     return np.asarray(resized(image, size))

@@ -7,3 +7,12 @@ class InputError(ValueError):
 
 class ImpossibleDescription(InputError):
     """A description that no picture can satisfy."""
+
+
+class Diverged(InputError):
+    """Training that went wrong in its numbers. Nothing of the result is saved."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, cut to fit in one of ours."""
+    return str(error).strip().partition("\n")[0][:300]

@@ -40,9 +40,13 @@ def read_json(path: PathLike) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}") from None
 
 
-def write_json(path: PathLike, value: object) -> None:
+def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: PathLike, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
 def require_version(found: object, newest: int, path: PathLike) -> None:

@@ -14,6 +14,7 @@ from wellposed.files import PathLike, atomic
 
 MOST_PIXELS = 64_000_000
 LONGEST_RATIO = 4
+SUFFIXES = {*".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm".split()}
 Picture = PathLike | Image.Image | np.ndarray
 
 

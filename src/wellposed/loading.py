@@ -1,42 +1,44 @@
-"""Finds a model by its bundled name, its folder or its hub id."""
+"""`wellposed.load`: either kind of model, by name."""
 
-import re
-from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from wellposed.errors import InputError
 from wellposed.files import PathLike
+from wellposed.locating import is_pipeline, locate
 from wellposed.relations.model import RelationModel
-from wellposed.storage import BUNDLED
 
-BUNDLED_MODELS = ("clevr",)
+if TYPE_CHECKING:
+    from wellposed.diffusion.model import DiffusionModel
 
 
-def load(model: PathLike = "clevr", *, device: str | None = None) -> RelationModel:
-    """Open a relation model. `device` is by default CUDA or Apple's GPU if present, and else the CPU.
+@overload
+def load(model: Literal["clevr"] = "clevr", *, device: str | None = None) -> RelationModel: ...
+@overload
+def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> "DiffusionModel": ...
+@overload
+def load(model: PathLike, *, device: str | None = None, **options: Any) -> "RelationModel | DiffusionModel": ...
+def load(
+    model: PathLike = "clevr", *, device: str | None = None, **options: Any
+) -> "RelationModel | DiffusionModel":
+    """Open a bundled name, a folder, a hub id or a single-file checkpoint.
 
-    A bundled name wins over a folder of that name; write "./clevr" for the folder.
+    `device` is by default CUDA or Apple's GPU if present, and else the CPU.
+    Stable Diffusion also takes `precision`, `prediction` and, for a single file, `config`.
     """
-    if model in BUNDLED_MODELS:
-        return RelationModel.from_pretrained(BUNDLED / str(model), device)
-    path = Path(model)
-    if path.is_dir():
-        return RelationModel.from_pretrained(path, device)
-    if path.is_file():
-        raise InputError(
-            f"{model} is a file. Give the model's folder, which holds config.json and its weights."
-        )
-    if isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not path.parent.is_dir():
-        return RelationModel.from_pretrained(_download(model), device)
-    raise InputError(
-        f"There is no model {model}. Give a folder, a hub id, or one of: {', '.join(BUNDLED_MODELS)}."
-    )
+    path, _ = locate(model)
+    if is_pipeline(path):
+        from wellposed.diffusion.loading import load_diffusion
+
+        return load_diffusion(model, device=device, **options)
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"--{given[0]} is for Stable Diffusion, and {model} is a relation model.")
+    return RelationModel.from_pretrained(path, device)
 
 
-def _download(name: str) -> str:
-    from huggingface_hub import snapshot_download
-
-    try:
-        return str(snapshot_download(name, allow_patterns=["config.json", "weights.safetensors"]))
-    except (OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{name} is not a folder, and the hub did not give it: {reason}") from None
+def load_relations(model: RelationModel | PathLike, device: str | None = None) -> RelationModel:
+    if isinstance(model, RelationModel):
+        return model
+    path, _ = locate(model)
+    if is_pipeline(path):
+        raise InputError(f"{model} is a Stable Diffusion model, but this needs a relation model such as clevr.")
+    return RelationModel.from_pretrained(path, device)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
@@ -25,9 +25,23 @@ def choose_device(name: str | None = None) -> torch.device:
         raise InputError(f"The device {name!r} is not available. Try cpu, cuda or mps.") from None
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str] | None = None) -> None:
     with atomic(path) as partial:
-        partial.write_bytes(save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}))
+        partial.write_bytes(save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, header))
+
+
+def read_header(path: Path) -> tuple[dict[str, list[int]], dict[str, str]]:
+    """A safetensors file's shapes and text, without reading its numbers."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if path.suffix.lower() in (".pt", ".pth", ".bin", ".ckpt"):
+        raise InputError(f"{path} is a pickle, which can run code and is never loaded. Use safetensors.")
+    try:
+        with safe_open(path, "pt") as file:
+            names = file.keys()
+            return {name: file.get_slice(name).get_shape() for name in names}, file.metadata() or {}
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged, cut off, or not safetensors ({error}).") from None
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -37,9 +51,12 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         raise InputError(f"{path} is damaged or cut off ({error}).") from None
 
 
+def halved(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: t.half() if t.is_floating_point() else t for name, t in tensors.items()}
+
+
 def save_model(folder: Path, kind: str, config: dict[str, Any], module: nn.Module) -> None:
-    weights = {k: v.half() if v.is_floating_point() else v for k, v in module.state_dict().items()}
-    write_tensors(folder / "weights.safetensors", weights)
+    write_tensors(folder / "weights.safetensors", halved(module.state_dict()))
     write_json(folder / "config.json", {"format_version": FORMAT_VERSION, "kind": kind, **config})
 
 

@@ -1,8 +1,8 @@
-"""The one training loop: seeding, rate schedule, checkpoints, resume and progress."""
+"""The one training loop: seeding, rate schedule, loss scaling, checkpoints, resume and progress."""
 
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,22 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from wellposed.errors import InputError
+from wellposed.cluster import Cluster
+from wellposed.errors import Diverged, InputError
 from wellposed.files import require_version
 from wellposed.optimizer import optimizers
 from wellposed.storage import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 CHECKPOINT_SECONDS = 20.0
+
+
+def rise_and_fall(step: int, steps: int) -> float:
+    return min((step + 1) / (0.03 * steps + 1), 1, (steps - step) / (0.7 * steps))
+
+
+def constant(step: int, steps: int) -> float:
+    return 1.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,9 @@ class Stage:
     rate: float
     decay: float = 0.02
     cost: float = 1.0  # of one step, relative to other stages; it only informs the time left
+    schedule: Callable[[int, int], float] = rise_and_fall
+    clip: float = 1.0  # the gradient's largest norm
+    scaled: bool = False  # whether the loss must be scaled up, for float16's sake
 
 
 @contextmanager
@@ -42,6 +54,44 @@ def require_effort(effort: float) -> None:
         raise InputError(f"The effort must be above 0 and at most 1000, not {effort}.")
 
 
+class Run:
+    """One stage's state, which is all that its checkpoint holds."""
+
+    def __init__(self, module: nn.Module, solvers: list[torch.optim.Optimizer], scaled: bool) -> None:
+        self.module, self.solvers, self.device = module, solvers, next(module.parameters()).device
+        self.scaler = torch.amp.GradScaler(self.device.type, 2.0**12, growth_interval=10**9, enabled=scaled)
+        self.step = 0
+        self.losses: list[float] = []
+        self.notes: dict[str, Tensor] = {}  # for the watcher
+        self.stopped = False  # a watcher may end the stage early
+
+    def save(self, path: Path) -> None:
+        numbers = {"format_version": FORMAT_VERSION, "step": self.step, "stopped": self.stopped}
+        numbers |= {"losses": self.losses, "scale": self.scaler.get_scale()}  # type: ignore[dict-item]
+        tensors = {name: torch.tensor(value) for name, value in numbers.items()}
+        tensors |= {f"notes/{key}": value for key, value in self.notes.items()}
+        tensors |= {f"model/{key}": value for key, value in self.module.state_dict().items()}
+        for number, solver in enumerate(self.solvers):
+            for index, state in solver.state_dict()["state"].items():
+                tensors |= {f"solver{number}/{index}/{key}": value for key, value in state.items()}
+        write_tensors(path, tensors)
+
+    def restore(self, path: Path) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {key.removeprefix(prefix): t for key, t in tensors.items() if key.startswith(prefix)}
+
+        tensors = read_tensors(path)
+        require_version(int(tensors.get("format_version", 0)), FORMAT_VERSION, path)
+        self.step, self.stopped = int(tensors["step"]), bool(tensors["stopped"])
+        self.losses, self.notes = tensors["losses"].tolist(), under("notes/")
+        self.scaler.load_state_dict(self.scaler.state_dict() | {"scale": float(tensors["scale"])})
+        self.module.load_state_dict(under("model/"))
+        for number, solver in enumerate(self.solvers):
+            saved = solver.state_dict()
+            states = {index: under(f"solver{number}/{index}/") for index in saved["param_groups"][0]["params"]}
+            solver.load_state_dict(saved | {"state": {index: state for index, state in states.items() if state}})
+
+
 class Trainer:
     """Runs stages one after another, with a checkpoint each in `folder`.
 
@@ -49,73 +99,91 @@ class Trainer:
     so a resumed run equals an unbroken one.
     """
 
-    def __init__(self, folder: Path, stages: list[Stage], seed: int, effort: float = 1.0) -> None:
-        self.folder, self.seed = folder, seed
+    def __init__(
+        self, folder: Path, stages: list[Stage], seed: int, effort: float = 1.0, cluster: Cluster | None = None
+    ) -> None:
+        self.folder, self.seed, self.cluster = folder, seed, cluster or Cluster()
         self.stages = {stage.name: stage for stage in stages}
-        self.steps = {stage.name: max(2, round(stage.steps * effort)) for stage in stages}
+        self.steps = {s.name: max(min(2, s.steps), round(s.steps * effort)) for s in stages}
         self.progress = tqdm(
             total=sum(stage.cost * self.steps[stage.name] for stage in stages) + 1e-3,
             bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left{postfix}",
             mininterval=1,
             smoothing=0.02,
+            disable=not self.cluster.leads,
         )
 
     def remember(self, name: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         """The result of slow work between stages, computed once however often the run resumes."""
         path = self.folder / f"{name}.safetensors"
-        if not path.exists():
-            self.progress.set_description_str(name)
-            with torch.no_grad(), seeded(self.seed, name):
-                write_tensors(path, compute())
+
+        def write() -> None:
+            if not path.exists():
+                self.progress.set_description_str(name)
+                with torch.no_grad(), seeded(self.seed, name):
+                    write_tensors(path, compute())
+
+        self.cluster.once(write)
         return read_tensors(path)
 
-    def fit(self, name: str, module: nn.Module, loss: Callable[[], Tensor]) -> None:
-        """Minimise `loss`, which draws its own batch. Leaves `module` in evaluation mode."""
+    def fit(
+        self,
+        name: str,
+        module: nn.Module,
+        loss: Callable[[], Tensor | Iterable[Tensor]],
+        *,
+        solvers: list[torch.optim.Optimizer] | None = None,
+        watch: Callable[[Run], None] | None = None,
+    ) -> Run:
+        """Minimise `loss`, which draws its own batch. Leaves `module` in evaluation mode.
+
+        A loss that yields parts has each differentiated before the next is computed. The parts, over all
+        processes, add up to the whole. `watch` is called before the first step and after each.
+        """
         stage, steps, path = self.stages[name], self.steps[name], self.folder / f"{name}.safetensors"
-        solvers = optimizers(module, stage.rate, stage.decay)
-        start = _restore(path, module, solvers) if path.exists() else 0
-        self.progress.set_description_str(f"{name} ({list(self.stages).index(name) + 1}/{len(self.stages)})")
-        self.progress.n = self.progress.last_print_n = self.progress.n + start * stage.cost
+        run = Run(module, solvers or optimizers(module, stage.rate, stage.decay), stage.scaled)
+        if path.exists():
+            run.restore(path)
+        elif watch:
+            watch(run)
+        place = f" ({list(self.stages).index(name) + 1}/{len(self.stages)})" * (len(self.stages) > 1)
+        self.progress.set_description_str(name + place)
+        self.progress.n = self.progress.last_print_n = self.progress.n + min(run.step, steps) * stage.cost
         module.train()
-        saved, recent = time.monotonic(), []
-        for step in range(start, steps):
-            rate = stage.rate * min((step + 1) / (0.03 * steps + 1), 1, (steps - step) / (0.7 * steps))
-            with seeded(self.seed, name, step):
-                value = loss()
-            value.backward()
-            if not nn.utils.clip_grad_norm_(module.parameters(), 1.0).isfinite():
-                raise InputError(f"Training diverged at step {step} of {name!r}. Try another seed.")
-            for solver in solvers:
-                solver.param_groups[0]["lr"] = rate
-                solver.step()
-                solver.zero_grad()
-            recent.append(value.item())
+        saved, reported = time.monotonic(), run.step
+        while run.step < steps and not run.stopped:
+            with seeded(self.seed, name, run.step):
+                self._advance(run, stage, loss, stage.rate * stage.schedule(run.step, steps))
+            if watch:
+                watch(run)
             self.progress.update(stage.cost)
-            if step + 1 == steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                _save(path, module, solvers, step + 1)
-                self.progress.set_postfix_str(f"loss {sum(recent) / len(recent):.4f}")
-                saved, recent = time.monotonic(), []
+            if run.step == steps or run.stopped or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                if self.cluster.leads:
+                    run.save(path)
+                self.progress.set_postfix_str(f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}")
+                saved, reported = time.monotonic(), run.step
         module.eval()
+        return run
 
-
-def _save(path: Path, module: nn.Module, solvers: list[torch.optim.Optimizer], step: int) -> None:
-    tensors = {"format_version": torch.tensor(FORMAT_VERSION), "step": torch.tensor(step)}
-    tensors |= {f"model/{key}": value for key, value in module.state_dict().items()}
-    for number, solver in enumerate(solvers):
-        for index, state in solver.state_dict()["state"].items():
-            tensors |= {f"solver{number}/{index}/{key}": value for key, value in state.items()}
-    write_tensors(path, tensors)
-
-
-def _restore(path: Path, module: nn.Module, solvers: list[torch.optim.Optimizer]) -> int:
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
-
-    tensors = read_tensors(path)
-    require_version(int(tensors.get("format_version", 0)), FORMAT_VERSION, path)
-    module.load_state_dict(under("model/"))
-    for number, solver in enumerate(solvers):
-        saved = solver.state_dict()
-        states = {index: under(f"solver{number}/{index}/") for index in saved["param_groups"][0]["params"]}
-        solver.load_state_dict(saved | {"state": {index: state for index, state in states.items() if state}})
-    return int(tensors["step"])
+    def _advance(
+        self, run: Run, stage: Stage, loss: Callable[[], Tensor | Iterable[Tensor]], rate: float
+    ) -> None:
+        parts, total, weights = loss(), torch.zeros((), device=run.device), list(run.module.parameters())
+        for part in [parts] if isinstance(parts, Tensor) else parts:
+            run.scaler.scale(part).backward()
+            total += part.detach()
+        self.cluster.add_up([total, *(weight.grad for weight in weights if weight.grad is not None)])
+        for solver in run.solvers:
+            run.scaler.unscale_(solver)
+        norm = nn.utils.clip_grad_norm_(weights, stage.clip)
+        # While there is a scale left to halve, a gradient that overflows only costs its step.
+        if not total.isfinite() or not (norm.isfinite() or run.scaler.get_scale() > 1):
+            what = "gradient" if total.isfinite() else "loss"
+            raise Diverged(f"Training stopped at step {run.step + 1} of {stage.name!r}: the {what} is not finite.")
+        for solver in run.solvers:
+            solver.param_groups[0]["lr"] = rate
+            run.scaler.step(solver)
+            solver.zero_grad()
+        run.scaler.update()
+        run.losses.append(total.item())
+        run.step += 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.errors import InputError
+from wellposed.errors import InputError, first_line
 from wellposed.evaluation import testsets
 from wellposed.evaluation.frechet import Features, frechet_distance
 from wellposed.evaluation.judge import Estimate, Judge
@@ -16,7 +16,7 @@ from wellposed.files import PathLike
 from wellposed.images import resized
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.loading import load
+from wellposed.loading import load_relations
 from wellposed.relations.model import RelationModel
 from wellposed.relations.results import Result
 from wellposed.worlds.clevr import MARGIN
@@ -41,7 +41,7 @@ def evaluate_relations(
 
     `data` is a test npz or a folder of them; without it, test sets are rendered from `seed`.
     """
-    model = model if isinstance(model, RelationModel) else load(model)
+    model = load_relations(model)
     clevr = Vocabulary.load("clevr")
     if _names(model.vocabulary) != _names(clevr):
         raise InputError("The judge knows CLEVR's attributes and relations only, and this model has others.")
@@ -180,9 +180,7 @@ class _Run:
         try:
             features = Features(self.judge.device)
         except (ImportError, OSError) as error:
-            log.warning(
-                "No Fréchet distance: DINOv2 could not be loaded (%s).", str(error).partition("\n")[0]
-            )
+            log.warning("No Fréchet distance: DINOv2 could not be loaded (%s).", first_line(error))
             return None
         pictures = np.concatenate([_pictures(test) for test in tests])
         descriptions = [description for test in tests for description in test.descriptions]

@@ -11,14 +11,12 @@ from wellposed.files import PathLike, atomic, claim_folder
 from wellposed.language import labels
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.worlds import looks
+from wellposed.worlds import FORMAT_VERSION, MOST_PICTURES, looks
 from wellposed.worlds.clevr import Scene, sample_scene
 from wellposed.worlds.render import BATCH, render
 from wellposed.worlds.statements import true_description
 
-FORMAT_VERSION = 1
 SHARD = 20 * BATCH
-MOST_PICTURES = 200_000
 TEST_ROWS = range(1, 9)
 Arrays = dict[str, np.ndarray]
 

@@ -1,0 +1,50 @@
+"""The processes that `accelerate launch` or `torchrun` starts, working as one."""
+
+import os
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+
+from wellposed.errors import InputError
+
+
+class Cluster:
+    """With no launcher, or with `device` None, it is this process alone and Accelerate is left untouched."""
+
+    def __init__(self, device: torch.device | None = None) -> None:
+        self.rank, self.size, self.device = 0, 1, device
+        if device is not None and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            from accelerate import PartialState
+
+            state = PartialState(cpu=device.type == "cpu")
+            self.rank, self.size = state.process_index, state.num_processes
+            self.device = torch.device("cpu") if device.type == "cpu" else state.device
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def add_up(self, tensors: Iterable[Tensor]) -> None:
+        """Replace each tensor by its sum over the processes."""
+        if self.size > 1:
+            from accelerate.utils import reduce
+
+            for tensor in tensors:
+                tensor.copy_(reduce(tensor, "sum"))
+
+    def once(self, work: Callable[[], object]) -> None:
+        """The leader does the work while the others wait. Its InputError stops them all."""
+        if self.size == 1:
+            work()
+            return
+        from accelerate.utils import broadcast_object_list
+
+        failure = None
+        try:
+            if self.leads:
+                work()
+        except InputError as error:
+            failure = str(error)
+        if (failure := broadcast_object_list([failure])[0]) is not None:
+            raise InputError(failure)

@@ -1,0 +1,48 @@
+"""From a name to a DiffusionModel."""
+
+
+
+from wellposed import storage
+from wellposed.cluster import Cluster
+from wellposed.diffusion import checkpoints
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.presets import FILE, Preset, read_preset
+from wellposed.errors import InputError
+from wellposed.files import PathLike
+from wellposed.locating import is_pipeline, locate
+
+
+def load_diffusion(
+    model: DiffusionModel | PathLike,
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    prediction: str | None = None,
+    config: PathLike | None = None,
+) -> DiffusionModel:
+    """`prediction` overrides the model's. `config` is a pipeline folder or hub id that describes a single file."""
+
+    if isinstance(model, DiffusionModel):
+        return model
+    path, on_hub = locate(model)
+    if not is_pipeline(path):
+        raise InputError(f"{model} is not a Stable Diffusion model, which rules need. Try --model orchard.")
+    if prediction not in (None, *checkpoints.PREDICTIONS):
+        raise InputError(f"The prediction must be {' or '.join(checkpoints.PREDICTIONS)}, not {prediction!r}.")
+    where = Cluster(storage.choose_device(device)).device
+    assert where is not None
+    # Pipelines trained here are too small to gain from half precision.
+    dtype = checkpoints.choose_precision(precision or ("float32" if (path / FILE).is_file() else None), where)
+    if path.is_file():
+        pipeline, preset = checkpoints.open_file(path, config, prediction, dtype), Preset()
+    elif config is not None:
+        raise InputError(f"--config is for single-file checkpoints, and {model} has its own.")
+    else:
+        preset = read_preset(path)
+        pipeline = checkpoints.open_folder(model if on_hub else path, path / "model_index.json", dtype)
+    if prediction is not None:
+        checkpoints.reschedule(pipeline, prediction_type=prediction)
+    # A rule's header holds this name, and should not tell where the user keeps things.
+    loaded = DiffusionModel(pipeline.to(where), str(model) if on_hub else path.resolve().name, preset)
+    pipeline.set_progress_bar_config(disable=loaded.is_small, leave=False)
+    return loaded

@@ -1,0 +1,1 @@
+"""LogicalDefender: a rule as a few token vectors for a frozen Stable Diffusion."""

@@ -1,0 +1,49 @@
+"""Puts a rule into a pipeline that the user already has."""
+
+from dataclasses import dataclass
+
+from wellposed.diffusion.checkpoints import Pipeline, require_supported
+from wellposed.diffusion.rules.rule import Rule, compose, embedded, spelled
+from wellposed.diffusion.text import Text
+from wellposed.files import PathLike
+
+
+@dataclass(frozen=True)
+class Attached:
+    pipeline: Pipeline
+    rules: tuple[Rule, ...]
+
+    def prompt(self, text: str) -> str:
+        """`text` with the rules in it, to give to the pipeline. Raises InputError if one would be cut off."""
+        pieces = compose(text, self.rules)
+        Text(self.pipeline).require_room(embedded(pieces))
+        return spelled(pieces)
+
+    def detach(self) -> None:
+        """Take the rules out again, with all their rows. Other embeddings stay."""
+        text = Text(self.pipeline)
+        for tokenizer, encoder in zip(text.tokenizers, text.encoders):
+            names = {rule.token for rule in self.rules}
+            if tokens := [t for t in tokenizer.get_added_vocab() if t.partition(">")[0] + ">" in names]:
+                self.pipeline.unload_textual_inversion(tokens, tokenizer=tokenizer, text_encoder=encoder)
+
+
+def attach(pipeline: Pipeline, *rules: PathLike | Rule) -> Attached:
+    """Load rules into a diffusers pipeline, in place of any of the same name.
+
+    image = pipeline(attach(pipeline, "fruit_rule.safetensors").prompt("pears on a tree")).images[0]
+    """
+    require_supported(pipeline)
+    attached, text = Attached(pipeline, tuple(map(Rule.load, rules))), Text(pipeline)
+    for rule in attached.rules:
+        rule.require_fit(text.widths)
+        compose(rule.token, attached.rules)  # refuses two of one name
+    attached.detach()
+    for index, (tokenizer, encoder) in enumerate(zip(text.tokenizers, text.encoders)):
+        for rule in attached.rules:
+            pipeline.load_textual_inversion(
+                {rule.token: rule.vectors[index]}, token=rule.token, tokenizer=tokenizer, text_encoder=encoder
+            )
+    if len(text.encoders) > 1:  # else SDXL pools at the highest token id, which is now the rule's
+        text.encoders[1].text_model.eos_token_id = text.tokenizers[1].eos_token_id
+    return attached

@@ -1,0 +1,65 @@
+"""Everything that decides what a rule learns."""
+
+import math
+from dataclasses import dataclass, replace
+
+from wellposed.diffusion.presets import Preset
+from wellposed.diffusion.rules.templates import TEMPLATES
+from wellposed.errors import InputError
+
+RANGES = {
+    "vectors": (1, 75),
+    "omega": (0, 1000),
+    "rate": (0, 1e6),
+    "batch": (1, 1024),
+    "steps": (1, 1_000_000),
+    "seed": (0, 2**63 - 1),
+    "size": (8, 2048),
+    "held_out": (0, 1000),
+    "lowest_noise": (0, 0.99),
+    "patience": (1, 1000),
+}
+
+
+@dataclass(frozen=True)
+class RuleSettings:
+    """The defaults are the paper's. `rate` and `steps` come from the model: 5e-4 and 3,000 for real ones."""
+
+    scene: str  # what all the photos show, such as "fruits on the tree"
+    description: str  # the rule in words, which the vectors start from
+    vectors: int = 6
+    omega: float = 3.0  # the weight of the negative path; 0 leaves it out
+    rate: float | None = None
+    batch: int = 4
+    steps: int | None = None
+    seed: int = 0
+    templates: tuple[str, ...] = TEMPLATES
+    size: int | None = None  # photos get the area of size x size; by default the model's own
+    mirror: bool = False
+    held_out: int | None = None  # photos kept for the held-out loss; by default one in six, up to four
+    # Ways to need fewer samples, none of them the paper's.
+    lowest_noise: float = 0.0  # the share of timesteps left out at the clean end
+    paired_noise: bool = False  # each sample comes twice, with opposite noise
+    decay: bool = False  # the rate falls to zero
+    patience: int | None = None  # stop after so many reviews without a better held-out loss, and keep the best
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not (math.isfinite(value) and least <= value <= most):
+                raise InputError(f"{name.replace('_', ' ').capitalize()} must be from {least} to {most:,}, not {value}.")
+        for name in ("scene", "description"):
+            if not getattr(self, name).strip():
+                raise InputError(f"The {name} is empty.")
+
+    def filled(self, preset: Preset, side: int, photos: int) -> "RuleSettings":
+        """With the defaults that depend on the model and the photos."""
+        defaults = {"rate": preset.rule_rate, "steps": preset.rule_steps, "size": side}
+        defaults["held_out"] = min(4, photos // 6)
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        settings = replace(self, templates=tuple(self.templates), **unset)  # type: ignore[arg-type]
+        if (settings.held_out or 0) >= photos:
+            raise InputError(f"Holding out {settings.held_out} of {photos} photos leaves none to learn from.")
+        if settings.patience and not settings.held_out:
+            raise InputError("Patience needs a held-out photo. Give --held-out 1 or more.")
+        return settings

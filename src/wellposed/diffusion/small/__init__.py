@@ -1,0 +1,1 @@
+"""Trains a small text-to-image pipeline from nothing, as the bundled orchard was."""

@@ -1,0 +1,106 @@
+"""Trains the VAE, and then the text encoder and the UNet together, on pictures and captions alone."""
+
+import shutil
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from diffusers import AutoencoderKL, StableDiffusionPipeline
+from torch import Tensor, nn
+
+from wellposed import storage
+from wellposed.datasets import load_captioned
+from wellposed.diffusion.noise import Noising
+from wellposed.diffusion.presets import SMALL, write_preset
+from wellposed.diffusion.small import parts
+from wellposed.files import PathLike, claim_folder
+from wellposed.layers import to_float
+from wellposed.training import FORMAT_VERSION, Stage, Trainer, require_effort, seeded
+
+STAGES = [Stage("compress", 2400, 6e-3), Stage("denoise", 10_000, 4e-3, decay=0.03, cost=3.5)]
+
+
+def train_pipeline(
+    data: PathLike, out: PathLike, *, seed: int = 0, effort: float = 1.0, device: str | None = None
+) -> Path:
+    """Train a 64 px pipeline on a folder of square, captioned pictures. Run it again to resume."""
+    require_effort(effort)
+    folder, where = Path(out), storage.choose_device(device)
+    array, captions = load_captioned(data, (parts.SIDE, parts.SIDE))
+    fingerprint = zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(repr(captions).encode()))
+    settings = {"engine": "diffusion", "data": fingerprint, "seed": seed, "effort": effort}
+    claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **settings})
+    trainer = Trainer(folder / "checkpoints", STAGES, seed, effort)
+    with trainer.progress:
+        if not (folder / "model_index.json").exists():
+            _save(_train(trainer, torch.from_numpy(array), captions, where), folder, trainer.folder / "pipeline")
+    shutil.rmtree(trainer.folder, ignore_errors=True)
+    return folder
+
+
+def _train(
+    trainer: Trainer, pictures: Tensor, captions: list[str], device: torch.device
+) -> StableDiffusionPipeline:
+    if not (trainer.folder / "tokenizer" / "tokenizer.json").exists():  # its learner breaks ties at random
+        parts.make_tokenizer(captions).save_pretrained(trainer.folder / "tokenizer")
+    tokenizer, scheduler = parts.CLIPTokenizer.from_pretrained(trainer.folder / "tokenizer"), parts.make_scheduler()
+    with seeded(trainer.seed, "pipeline"):
+        vae, unet, encoder = parts.make_vae(), parts.make_unet(), parts.make_text_encoder(tokenizer)
+    nn.ModuleList([vae, unet, encoder]).to(device)
+
+    def pixels(batch: Tensor) -> Tensor:
+        return to_float(batch.to(device)) * 2 - 1
+
+    def compress() -> Tensor:
+        batch = pixels(pictures[torch.randint(len(pictures), (8,))])
+        posterior = vae.encode(batch).latent_dist
+        error = vae.decode(posterior.sample(torch.default_generator)).sample - batch
+        divergence = posterior.kl().mean() / posterior.mean[0].numel()
+        # Three channels are drawn towards the picture's colours, which a small UNet finds easy to learn.
+        drift = F.mse_loss(posterior.mean[:, :3], 2 * F.avg_pool2d(batch, 4))
+        return error.abs().mean() + 4 * error.square().mean() + 3e-4 * divergence + 0.02 * drift
+
+    def encode() -> dict[str, Tensor]:
+        return {"means": torch.cat([vae.encode(pixels(part)).latent_dist.mean for part in pictures.split(32)])}
+
+    trainer.fit("compress", vae, compress)
+    latents = _standardize(vae, trainer.remember("encode", encode)["means"].to(device))
+    ids = tokenizer([*captions, ""], padding="max_length", truncation=True, return_tensors="pt").input_ids
+    noising = Noising(scheduler.config)
+
+    def denoise() -> Tensor:
+        chosen = torch.randint(len(latents), (32,))
+        said = ids[chosen.masked_fill(torch.rand(32) < 0.1, -1)]  # some are blank, for guidance
+        # High noise comes more often, because that is where the words decide the picture.
+        times = (torch.rand(32) ** 0.6 * noising.steps).long().clamp(max=noising.steps - 1).to(device)
+        noisy, target = noising(latents[chosen], torch.randn(32, *latents.shape[1:]).to(device), times)
+        return F.mse_loss(unet(noisy, times, encoder(said.to(device))[0]).sample, target)
+
+    trainer.fit("denoise", nn.ModuleList([unet, encoder]), denoise)
+    return StableDiffusionPipeline(vae, encoder, tokenizer, unet, scheduler, None, None, None, False)
+
+
+@torch.no_grad()
+def _standardize(vae: AutoencoderKL, latents: Tensor) -> Tensor:
+    """Give the VAE latents of mean 0 and, once scaled, of variance 1, without changing its pictures."""
+    mean = latents.mean((0, 2, 3))
+    vae.quant_conv.bias[: len(mean)] -= mean
+    vae.quant_conv.bias[len(mean) :] -= 10  # the UNet learns from means, so samples should stay near them
+    vae.post_quant_conv.bias += vae.post_quant_conv.weight.flatten(1) @ mean
+    latents = latents - mean[:, None, None]
+    vae.register_to_config(scaling_factor=round(1 / latents.std().item(), 5))
+    return latents * vae.config.scaling_factor
+
+
+def _save(pipeline: StableDiffusionPipeline, folder: Path, staging: Path) -> None:
+    pipeline.to("cpu").save_pretrained(staging)
+    for path in staging.glob("*/*.safetensors"):  # only the files: stock diffusers still loads float32
+        storage.write_tensors(path, storage.halved(storage.read_tensors(path)))
+    write_preset(staging, SMALL)
+    # model_index.json goes last, since its presence marks the run as finished.
+    for path in sorted(staging.rglob("*.*"), key=lambda path: path.name == "model_index.json"):
+        target = folder / path.relative_to(staging)
+        target.parent.mkdir(exist_ok=True)
+        path.replace(target)

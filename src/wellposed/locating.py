@@ -1,0 +1,47 @@
+"""Finds a model by its bundled name, its path or its hub id."""
+
+import re
+from pathlib import Path
+
+from wellposed.errors import InputError, first_line
+from wellposed.files import PathLike
+from wellposed.storage import BUNDLED
+
+BUNDLED_MODELS = ("clevr", "orchard")
+# A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.
+HUB_FILES = ["config.json", "weights.safetensors", "model_index.json", "wellposed.json"]
+
+
+def locate(model: PathLike) -> tuple[Path, bool]:
+    """The model's folder or file, and whether it is the hub's.
+
+    A bundled name wins over a folder of that name; write "./clevr" for the folder.
+    """
+    if model in BUNDLED_MODELS:
+        return BUNDLED / str(model), False
+    path = Path(model)
+    if path.is_file() and (path.suffix != ".safetensors" or path.name == "weights.safetensors"):
+        raise InputError(
+            f"{model} is not a model. Give the model's folder, or a checkpoint as .safetensors: "
+            "pickles, such as .ckpt files, are never loaded."
+        )
+    if path.exists():
+        return path, False
+    if isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not path.parent.is_dir():
+        return _download(model), True
+    raise InputError(
+        f"There is no model {model}. Give a folder, a checkpoint, a hub id, or one of: {', '.join(BUNDLED_MODELS)}."
+    )
+
+
+def is_pipeline(path: Path) -> bool:
+    return path.is_file() or (path / "model_index.json").is_file()
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(str(snapshot_download(name, allow_patterns=HUB_FILES)))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} is not a folder, and the hub did not give it: {first_line(error)}") from None

@@ -1,0 +1,67 @@
+"""Paints an orchard scene. Shapes are signed distances, which gives smooth edges."""
+
+import numpy as np
+
+from wellposed.worlds.orchard.scenes import KINDS, SIZE, Branch, Color, Fruit, Scene
+
+Y, X = np.mgrid[:SIZE, :SIZE].astype(np.float32) + 0.5
+BARK, STALK = (96, 72, 54), (62, 48, 36)
+LEAF, HILL, HORIZON, ZENITH = (42, 116, 76), (168, 210, 204), (218, 238, 250), (120, 182, 240)
+STUB = 2.5  # what a loose fruit keeps of its stalk
+
+
+def render(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """(64, 64, 3) uint8. `rng` varies the sky and the leaves."""
+    canvas = _sky(rng)
+    for x in np.linspace(7, SIZE - 7, 4) + rng.uniform(-5, 5):
+        _leaf(canvas, x, float(scene.branch.y(x)), rng.choice([-1, 1]) * rng.uniform(0.7, 1.0))
+    for fruit in scene.fruits:
+        _stalk(canvas, fruit, scene.branch)
+    below = Y - scene.branch.y(X)
+    _paint(canvas, abs(below) - 2.3, _shaded(BARK, 1 - 0.1 * below.clip(-3, 3)))
+    for fruit in scene.fruits:
+        _fruit(canvas, fruit)
+    return canvas.clip(0, 255).round().astype(np.uint8).transpose(1, 2, 0)
+
+
+def _shaded(color: Color, light: np.ndarray | float = 1.0) -> np.ndarray:
+    return np.array(color, np.float32)[:, None, None] * light
+
+
+def _paint(canvas: np.ndarray, distance: np.ndarray, color: np.ndarray) -> None:
+    canvas += (color - canvas) * (0.5 - distance).clip(0, 1)
+
+
+def _sky(rng: np.random.Generator) -> np.ndarray:
+    zenith = _shaded(ZENITH) + _shaded((36, 22, 6), rng.random())
+    canvas = zenith + (_shaded(HORIZON) - zenith) * (Y / SIZE)
+    hill = SIZE - 6 + 2.5 * np.sin(X / 11 + rng.uniform(0, 2 * np.pi))
+    _paint(canvas, (hill - Y) / 2.5, _shaded(HILL))
+    return canvas
+
+
+def _leaf(canvas: np.ndarray, x: float, y: float, turn: float) -> None:
+    along = (X - x) * np.sin(turn) - (Y - y) * np.cos(turn) - 6.5
+    across = (X - x) * np.cos(turn) + (Y - y) * np.sin(turn)
+    _paint(canvas, np.hypot(along, abs(across) + 6) - 8.8, _shaded(LEAF, 1 + 0.06 * across))
+
+
+def _stalk(canvas: np.ndarray, fruit: Fruit, branch: Branch) -> None:
+    end = branch.y(X) if fruit.attached else fruit.top - STUB
+    sideways = abs(X - fruit.x - fruit.lean * (fruit.y - Y)) - 1.2
+    _paint(canvas, np.maximum(sideways, np.maximum(end - Y, Y - fruit.y)), _shaded(STALK))
+
+
+def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
+    kind = KINDS[fruit.kind]
+    u, v = (X - fruit.x) / (fruit.scale * kind.half_width), (Y - fruit.y) / (fruit.scale * kind.half_height)
+    if fruit.kind == "pear":
+        u = u / (0.8 + 0.27 * np.tanh(3 * v))
+    radius = np.hypot(u, v)
+    if fruit.kind in ("apple", "cherry", "peach"):  # a dimple at the stalk
+        radius += 0.2 * np.exp(-9 * u**2) * (-v).clip(0, 1)
+    if fruit.kind in ("lemon", "lime"):  # pointed ends
+        radius += 0.13 * v**2 * (1 - np.exp(-25 * u**2))
+    color = _shaded(kind.color, (1.06 - 0.13 * np.hypot(u + 0.35, v + 0.4) ** 1.5).clip(0, 1))
+    color += (255 - color) * 0.6 * np.exp(-14 * ((u + 0.38) ** 2 + (v + 0.3) ** 2))
+    _paint(canvas, (radius - 1) * kind.half_width, color)
