@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import tiny
 
 import wellposed
 from wellposed.cli import main
@@ -23,6 +24,28 @@ def model():
 def rendered(tmp_path_factory):
     """A small data set from a seed that no bundled model was trained on."""
     return wellposed.make_clevr(tmp_path_factory.mktemp("data"), 30, test_size=10, seed=77)
+
+
+@pytest.fixture(scope="session")
+def orchard():
+    return wellposed.load("orchard", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    return wellposed.make_orchard(
+        folder, 12, seed=78, kinds=["apple", "pear", "cherry", "lemon"], attached=True
+    )
+
+
+@pytest.fixture(scope="session")
+def families(tmp_path_factory):
+    """The folders of tiny random models, built as Stable Diffusion 1, 2 and XL are."""
+    root = tmp_path_factory.mktemp("families")
+    for family in tiny.FAMILIES:
+        tiny.pipeline(family).save_pretrained(root / family)
+    return {family: root / family for family in tiny.FAMILIES}
 
 
 @pytest.fixture

@@ -6,34 +6,70 @@ Names are imported on first use, so that `wellposed --help` need not load PyTorc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wellposed.errors import ImpossibleDescription, InputError
+from wellposed.errors import Diverged, ImpossibleDescription, InputError
 
 if TYPE_CHECKING:
+    from wellposed.diffusion.model import DiffusionModel, Drawn
+    from wellposed.diffusion.rules.attaching import attach
+    from wellposed.diffusion.rules.drafting import describe_rule
+    from wellposed.diffusion.rules.learning import learn_rule
+    from wellposed.diffusion.rules.rule import Rule
+    from wellposed.diffusion.rules.settings import RuleSettings
+    from wellposed.diffusion.small.training import train_pipeline
     from wellposed.evaluation.judge_training import train_judge
     from wellposed.evaluation.relations import evaluate_relations
+    from wellposed.evaluation.rules.ablating import ablate_rule
+    from wellposed.evaluation.rules.comparing import compare_rule
+    from wellposed.evaluation.rules.protocol import evaluate_rules
     from wellposed.loading import load
     from wellposed.relations.model import RelationModel
     from wellposed.relations.results import Check, Ranked, Result, Scene, Verdict
     from wellposed.relations.training import train
     from wellposed.worlds.make import make_clevr
+    from wellposed.worlds.orchard.make import make_orchard
 
 __version__ = "0.1.0"
 __all__ = [
     "Check",
+    "DiffusionModel",
+    "Diverged",
+    "Drawn",
     "ImpossibleDescription",
     "InputError",
     "Ranked",
     "RelationModel",
     "Result",
+    "Rule",
+    "RuleSettings",
     "Scene",
     "Verdict",
+    "ablate_rule",
+    "attach",
+    "compare_rule",
+    "describe_rule",
     "evaluate_relations",
+    "evaluate_rules",
+    "learn_rule",
     "load",
     "make_clevr",
+    "make_orchard",
     "train",
     "train_judge",
+    "train_pipeline",
 ]
 _MODULES = {
+    "DiffusionModel": "diffusion.model",
+    "Drawn": "diffusion.model",
+    "Rule": "diffusion.rules.rule",
+    "RuleSettings": "diffusion.rules.settings",
+    "attach": "diffusion.rules.attaching",
+    "describe_rule": "diffusion.rules.drafting",
+    "learn_rule": "diffusion.rules.learning",
+    "train_pipeline": "diffusion.small.training",
+    "ablate_rule": "evaluation.rules.ablating",
+    "compare_rule": "evaluation.rules.comparing",
+    "evaluate_rules": "evaluation.rules.protocol",
+    "make_orchard": "worlds.orchard.make",
     **dict.fromkeys(["Check", "Ranked", "Result", "Scene", "Verdict"], "relations.results"),
     "RelationModel": "relations.model",
     "evaluate_relations": "evaluation.relations",

@@ -14,7 +14,7 @@ from wellposed.files import PathLike, atomic
 
 MOST_PIXELS = 64_000_000
 LONGEST_RATIO = 4
-SUFFIXES = {*".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm".split()}
+SUFFIXES = ".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm".split()
 Picture = PathLike | Image.Image | np.ndarray
 
 
@@ -60,9 +60,13 @@ def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     return image if image.size == size else image.resize(size, Image.Resampling.BICUBIC)
 
 
-def write_png(path: PathLike, image: Image.Image, text: dict[str, str] | None = None) -> None:
+def require_png(path: PathLike) -> None:
     if Path(path).suffix.lower() != ".png":
         raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
+
+
+def write_png(path: PathLike, image: Image.Image, text: dict[str, str] | None = None) -> None:
+    require_png(path)
     info = PngInfo()
     for key, value in (text or {}).items():
         info.add_text(key, value)

@@ -16,7 +16,9 @@ def load(model: Literal["clevr"] = "clevr", *, device: str | None = None) -> Rel
 @overload
 def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> "DiffusionModel": ...
 @overload
-def load(model: PathLike, *, device: str | None = None, **options: Any) -> "RelationModel | DiffusionModel": ...
+def load(
+    model: PathLike, *, device: str | None = None, **options: Any
+) -> "RelationModel | DiffusionModel": ...
 def load(
     model: PathLike = "clevr", *, device: str | None = None, **options: Any
 ) -> "RelationModel | DiffusionModel":
@@ -40,5 +42,7 @@ def load_relations(model: RelationModel | PathLike, device: str | None = None) -
         return model
     path, _ = locate(model)
     if is_pipeline(path):
-        raise InputError(f"{model} is a Stable Diffusion model, but this needs a relation model such as clevr.")
+        raise InputError(
+            f"{model} is a Stable Diffusion model, but this needs a relation model such as clevr."
+        )
     return RelationModel.from_pretrained(path, device)

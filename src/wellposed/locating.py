@@ -30,7 +30,8 @@ def locate(model: PathLike) -> tuple[Path, bool]:
     if isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not path.parent.is_dir():
         return _download(model), True
     raise InputError(
-        f"There is no model {model}. Give a folder, a checkpoint, a hub id, or one of: {', '.join(BUNDLED_MODELS)}."
+        f"There is no model {model}. Give a folder, a checkpoint, a hub id, "
+        f"or one of: {', '.join(BUNDLED_MODELS)}."
     )
 
 
@@ -44,4 +45,6 @@ def _download(name: str) -> Path:
     try:
         return Path(str(snapshot_download(name, allow_patterns=HUB_FILES)))
     except (OSError, ValueError) as error:
-        raise InputError(f"{name} is not a folder, and the hub did not give it: {first_line(error)}") from None
+        raise InputError(
+            f"{name} is not a folder, and the hub did not give it: {first_line(error)}"
+        ) from None

@@ -27,7 +27,9 @@ def choose_device(name: str | None = None) -> torch.device:
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str] | None = None) -> None:
     with atomic(path) as partial:
-        partial.write_bytes(save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, header))
+        partial.write_bytes(
+            save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, header)
+        )
 
 
 def read_header(path: Path) -> tuple[dict[str, list[int]], dict[str, str]]:

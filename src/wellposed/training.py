@@ -88,8 +88,12 @@ class Run:
         self.module.load_state_dict(under("model/"))
         for number, solver in enumerate(self.solvers):
             saved = solver.state_dict()
-            states = {index: under(f"solver{number}/{index}/") for index in saved["param_groups"][0]["params"]}
-            solver.load_state_dict(saved | {"state": {index: state for index, state in states.items() if state}})
+            states = {
+                index: under(f"solver{number}/{index}/") for index in saved["param_groups"][0]["params"]
+            }
+            solver.load_state_dict(
+                saved | {"state": {index: state for index, state in states.items() if state}}
+            )
 
 
 class Trainer:
@@ -100,7 +104,12 @@ class Trainer:
     """
 
     def __init__(
-        self, folder: Path, stages: list[Stage], seed: int, effort: float = 1.0, cluster: Cluster | None = None
+        self,
+        folder: Path,
+        stages: list[Stage],
+        seed: int,
+        effort: float = 1.0,
+        cluster: Cluster | None = None,
     ) -> None:
         self.folder, self.seed, self.cluster = folder, seed, cluster or Cluster()
         self.stages = {stage.name: stage for stage in stages}
@@ -160,7 +169,9 @@ class Trainer:
             if run.step == steps or run.stopped or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 if self.cluster.leads:
                     run.save(path)
-                self.progress.set_postfix_str(f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}")
+                self.progress.set_postfix_str(
+                    f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}"
+                )
                 saved, reported = time.monotonic(), run.step
         module.eval()
         return run
@@ -179,7 +190,9 @@ class Trainer:
         # While there is a scale left to halve, a gradient that overflows only costs its step.
         if not total.isfinite() or not (norm.isfinite() or run.scaler.get_scale() > 1):
             what = "gradient" if total.isfinite() else "loss"
-            raise Diverged(f"Training stopped at step {run.step + 1} of {stage.name!r}: the {what} is not finite.")
+            raise Diverged(
+                f"Training stopped at step {run.step + 1} of {stage.name!r}: the {what} is not finite."
+            )
         for solver in run.solvers:
             solver.param_groups[0]["lr"] = rate
             run.scaler.step(solver)

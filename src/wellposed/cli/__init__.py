@@ -13,11 +13,16 @@ EXTRAS = {
     "scipy": "data",
     "huggingface_hub": "hub",
     "pillow_heif": "heic",
+    **dict.fromkeys(["accelerate", "diffusers", "matplotlib", "tokenizers", "transformers"], "diffusion"),
 }
+# These libraries' notices are for programmers, and a bar that lasts under a second tells nothing.
+QUIET = {"DIFFUSERS_VERBOSITY": "error", "TRANSFORMERS_VERBOSITY": "error", "TQDM_DELAY": "1"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
+    for name, value in QUIET.items():
+        os.environ.setdefault(name, value)
     try:
         from wellposed.cli import commands
 

@@ -1,9 +1,12 @@
 """The command's arguments. Nothing heavy is imported here."""
 
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 
 from wellposed import __version__
+from wellposed.cli import options
+from wellposed.cli.rule_arguments import add_rule
 
 
 def build_parser() -> ArgumentParser:
@@ -15,25 +18,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"wellposed {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *shared: str, out: str | None = None) -> ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if out:
-            sub.add_argument("-o", "--out", required=True, help=out)
-        if "model" in shared:
-            sub.add_argument(
-                "--model", default="clevr", help="a bundled name, folder or hub id (default: clevr)"
-            )
-        if "seed" in shared:
-            sub.add_argument("--seed", type=int, default=0, metavar="S", help="(default: 0)")
-        if "json" in shared:
-            sub.add_argument("--json", action="store_true", help="print JSON")
-        if "effort" in shared:
-            sub.add_argument(
-                "--effort", type=float, default=1.0, help="scales the number of steps (default: 1)"
-            )
-        if {"model", "effort"} & {*shared}:
-            sub.add_argument("--device", help="cpu, cuda or mps (default: the best present)")
-        return sub
+    command = partial(options.command, commands)
 
     sub = command(
         "generate",
@@ -47,6 +32,10 @@ def build_parser() -> ArgumentParser:
     source.add_argument("--from", dest="source", type=Path, metavar="FILE", help="one description a line")
     sub.add_argument("-n", type=int, default=1, help="pictures of each description; picture i has seed S + i")
     sub.add_argument("--gif", action="store_true", help="also write the sampling, as a GIF beside each PNG")
+    add = options.add_diffusion(sub).add_argument
+    add("--rule", dest="rules", action="append", metavar="FILE", help="a rule or other embedding; repeatable")
+    add("--steps", type=int, metavar="N", help="sampling steps (default: 50, or the model's own)")
+    add("--guidance", type=float, help="(default: the model's own)")
 
     sub = command("edit", "change a picture until a description holds", "model", "seed", out="OUT.png")
     sub.add_argument("image", type=Path)
@@ -66,21 +55,27 @@ def build_parser() -> ArgumentParser:
     )
 
     sub = command("data", "render a labelled data set; repeat the command to resume", "seed", out="a folder")
-    sub.add_argument("world", choices=["clevr"])
+    sub.add_argument("world", choices=["clevr", "orchard"])
     sub.add_argument("-n", type=int, required=True, help="training pictures")
-    sub.add_argument(
-        "--test-size", type=int, metavar="N", help="pictures a test set (default: n / 20, up to 1000)"
-    )
-    sub.add_argument("--varied", action="store_true", help="vary the camera, light and floor")
+    add = sub.add_argument_group("clevr").add_argument
+    add("--test-size", type=int, metavar="N", help="pictures a test set (default: n / 20, up to 1000)")
+    add("--varied", action="store_true", help="vary the camera, light and floor")
+    add = sub.add_argument_group("orchard").add_argument
+    add("--kinds", nargs="+", metavar="KIND", help="such as apple pear (default: all eight)")
+    add("--attached", action="store_true", help="photos for a rule: all fruit hangs, in a subfolder a kind")
 
     sub = command("train", "train a model; repeat the command to resume", "seed", "effort", out="a folder")
     sub.add_argument("data", type=Path, help="an npz with ims and labels, or a folder of captioned pictures")
-    sub.add_argument("--engine", choices=["objects"], default="objects")
-    sub.add_argument("--vocabulary", default="clevr", metavar="clevr|FILE", help="(default: clevr)")
+    sub.add_argument(
+        "--engine",
+        choices=["objects", "diffusion"],
+        default="objects",
+        help="diffusion makes a small text-to-image pipeline, like orchard (default: objects)",
+    )
+    sub.add_argument("--vocabulary", metavar="clevr|FILE", help="(default: clevr)")
     sub.add_argument(
         "--also-read",
         action="append",
-        default=[],
         metavar="DATA",
         help="other looks to read but not draw; repeatable",
     )
@@ -88,14 +83,18 @@ def build_parser() -> ArgumentParser:
     sub = command("train-judge", "train the CLEVR judge", "seed", "effort", out="a folder")
     sub.add_argument("data", type=Path, help="a folder written by `wellposed data clevr`")
 
-    sub = command("eval", "score a model with a separately trained judge", "model", "seed", "json")
-    sub.add_argument("suite", choices=["relations"])
+    add_rule(commands)
+
+    sub = command("eval", "score a model with a judge of its own", "seed", "json", "device")
+    sub.add_argument("suite", choices=["relations", "rules"])
     sub.add_argument(
-        "--data", type=Path, metavar="FILE", help="a test npz or a folder of them (default: render them)"
+        "--model", help="a bundled name, folder or hub id (default: clevr, or orchard for rules)"
     )
-    sub.add_argument("--judge", type=Path, metavar="DIR", help="(default: the bundled one)")
-    sub.add_argument("-n", type=int, default=1000, help="requests a row (default: 1000)")
     sub.add_argument(
-        "--no-frechet", action="store_true", help="skip the Fréchet distance, which downloads DINOv2"
+        "-n", type=int, help="requests a row (default: 1000), or for rules pictures a cell (500)"
     )
+    add = sub.add_argument_group("relations").add_argument
+    add("--data", type=Path, metavar="FILE", help="a test npz or a folder of them (default: render them)")
+    add("--judge", type=Path, metavar="DIR", help="(default: the bundled one)")
+    add("--no-frechet", action="store_true", help="skip the Fréchet distance, which downloads DINOv2")
     return parser

@@ -3,17 +3,26 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 import wellposed
 from wellposed.cli import reports
+from wellposed.cli.options import DIFFUSION, given
 from wellposed.errors import InputError
 from wellposed.files import read_text
+from wellposed.images import require_png
 from wellposed.language.parser import parse
+from wellposed.loading import load_relations
+from wellposed.relations.model import RelationModel
+from wellposed.relations.results import Result
+
+if TYPE_CHECKING:
+    from wellposed.diffusion.model import Drawn
 
 
 def _lines(path: Path, validate: Callable[[str], object]) -> list[str]:
@@ -36,11 +45,21 @@ def _require_new(out: Path, source: Path | None) -> None:
         raise InputError(f"{out} is the input, which is never overwritten. Choose another name.")
 
 
-def _save(result: "wellposed.Result", path: Path) -> bool:
+def _refuse(options: Namespace, what: str, *names: str) -> None:
+    for name in names:
+        if (value := getattr(options, name)) is not None and value is not False:
+            flag = "rule" if name == "rules" else name.replace("_", "-")
+            raise InputError(f"--{flag} is not for {what}.")
+
+
+def _save(result: "Result | Drawn", path: Path) -> bool:
     """Write a picture and say so. Returns whether it failed its check."""
     result.save(path)
     print(path)
-    if not result.ok:
+    if not isinstance(result, Result):
+        if result.flagged:
+            tqdm.write(f"wellposed: the model's safety checker flagged {path}, which is black.", sys.stderr)
+    elif not result.ok:
         failed = "; ".join(verdict.statement for verdict in result.check.verdicts if not verdict.holds)
         tqdm.write(
             f"wellposed: {path} still fails its check after {result.tries} tries: {failed}", sys.stderr
@@ -48,33 +67,57 @@ def _save(result: "wellposed.Result", path: Path) -> bool:
     return not result.ok
 
 
+def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], int]":
+    """The pictures to come, and their number."""
+
+    def read(validate: Callable[[str], object]) -> list[str]:
+        return [options.description] if options.source is None else _lines(options.source, validate)
+
+    model = wellposed.load(options.model, **given(options, "device", *DIFFUSION))
+    if isinstance(model, RelationModel):
+        _refuse(
+            options,
+            f"{options.model}, a relation model. Give a Stable Diffusion --model",
+            "rules",
+            "steps",
+            "guidance",
+        )
+        texts = read(model.parse)
+        return model.stream(texts, options.n, seed=options.seed, record=options.gif), len(texts) * options.n
+    _refuse(options, "Stable Diffusion", "gif")
+    rules = model.load_rules(options.rules or [])
+    texts = read(lambda line: model.require_fit(line, rules))
+    return model.stream(texts, options.n, rules=rules, **given(options, "seed", "steps", "guidance")), len(
+        texts
+    ) * options.n
+
+
 def generate(options: Namespace) -> int:
-    model, out = wellposed.load(options.model, device=options.device), Path(options.out)
-    texts = [options.description] if options.source is None else _lines(options.source, model.parse)
-    results = model.stream(texts, options.n, seed=options.seed, record=options.gif)
-    total = len(texts) * options.n
+    (results, total), out = _stream(options), Path(options.out)
     is_folder = out.is_dir() or options.out.endswith(("/", "\\"))
     one_file = not is_folder and out.suffix.lower() in (".png", ".jpg", ".jpeg", ".gif", ".webp")
     if one_file and total > 1:
         raise InputError(f"{total} pictures need a folder, but {out} names one picture.")
+    if one_file:
+        require_png(out)
     failures = 0
     for index, result in enumerate(tqdm(results, total=total, unit="picture", delay=2)):
         path = out if one_file else out / f"{index:0{max(5, len(str(total - 1)))}}.png"
         _require_new(path, options.source)
         failures += _save(result, path)
-        if options.gif:
+        if options.gif and isinstance(result, Result):
             result.save_gif(path.with_suffix(".gif"))
     return int(failures > 0)
 
 
 def edit(options: Namespace) -> int:
     _require_new(Path(options.out), options.image)
-    model = wellposed.load(options.model, device=options.device)
+    model = load_relations(options.model, options.device)
     return _save(model.edit(options.image, options.description, seed=options.seed), Path(options.out))
 
 
 def describe(options: Namespace) -> int:
-    model, status = wellposed.load(options.model, device=options.device), 0
+    model, status = load_relations(options.model, options.device), 0
     for image in options.images:
         try:
             scene = model.describe(image)
@@ -88,13 +131,13 @@ def describe(options: Namespace) -> int:
 
 
 def check(options: Namespace) -> int:
-    result = wellposed.load(options.model, device=options.device).check(options.image, options.description)
+    result = load_relations(options.model, options.device).check(options.image, options.description)
     print(json.dumps({"holds": result.holds, **asdict(result)}) if options.json else reports.check(result))
     return not result.holds
 
 
 def rank(options: Namespace) -> int:
-    model = wellposed.load(options.model, device=options.device)
+    model = load_relations(options.model, options.device)
     for item in model.rank(options.image, _lines(options.source, lambda line: parse(line, model.vocabulary))):
         print(
             json.dumps(asdict(item))
@@ -105,6 +148,11 @@ def rank(options: Namespace) -> int:
 
 
 def data(options: Namespace) -> int:
+    if options.world == "orchard":
+        _refuse(options, "the orchard", "test_size", "varied")
+        print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))
+        return 0
+    _refuse(options, options.world, "kinds", "attached")
     print(
         wellposed.make_clevr(
             options.out, options.n, test_size=options.test_size, seed=options.seed, varied=options.varied
@@ -114,9 +162,11 @@ def data(options: Namespace) -> int:
 
 
 def train(options: Namespace) -> int:
-    settings = {
-        name: getattr(options, name) for name in ("vocabulary", "also_read", "seed", "effort", "device")
-    }
+    settings = given(options, "vocabulary", "also_read", "seed", "effort", "device")
+    if options.engine == "diffusion":
+        _refuse(options, "the diffusion engine", "vocabulary", "also_read")
+        print(wellposed.train_pipeline(options.data, options.out, **settings))
+        return 0
     print(
         reports.training(options.out, wellposed.train(options.data, options.out, **settings).info["held_out"])
     )
@@ -132,9 +182,25 @@ def train_judge(options: Namespace) -> int:
     return 0
 
 
+def rule(options: Namespace) -> int:
+    from wellposed.cli import rule_commands
+
+    return getattr(rule_commands, options.action)(options)
+
+
 def eval(options: Namespace) -> int:
-    model = wellposed.load(options.model, device=options.device)
-    settings = {name: getattr(options, name) for name in ("data", "judge", "n", "seed")}
+    if options.suite == "rules":
+        from wellposed.diffusion.loading import load_diffusion
+
+        _refuse(options, "eval rules", "data", "judge", "no_frechet")
+        pipeline = load_diffusion(options.model or "orchard", device=options.device)
+        scores = wellposed.evaluate_rules(pipeline, **given(options, "n", "seed"))
+        print(json.dumps(scores) if options.json else reports.rule_evaluation(scores))
+        return 0
+    model, settings = (
+        load_relations(options.model or "clevr", options.device),
+        given(options, "data", "judge", "n", "seed"),
+    )
     scores = wellposed.evaluate_relations(model, frechet=not options.no_frechet, **settings)
     print(json.dumps(scores) if options.json else reports.evaluation(scores))
     return 0

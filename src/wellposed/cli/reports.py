@@ -1,5 +1,6 @@
 """Results as text for people."""
 
+import json
 from typing import Any
 
 from wellposed.language.vocabulary import Vocabulary
@@ -43,17 +44,40 @@ def training(folder: str, held_out: dict[str, float]) -> str:
 
 
 def evaluation(scores: dict[str, Any]) -> str:
-    def cell(key: str, value: float | None) -> str:
-        if value is None or isinstance(value, int):
-            return f"{key} {'-' if value is None else value}"
-        plain = key in ("spread_x", "spread_y", "generated", "true")
-        return f"{key.replace('_', ' ')} {value:{'.2f' if plain else '.1%'}}"
-
     rows = {
         f"{kind} {k}R": row
         for kind in ("generation", "editing", "equivalence")
         for k, row in scores[kind].items()
     }
     rows |= {kind: scores[kind] for kind in ("retrieval", "judge", "frechet") if scores[kind]}
-    table = [f"{name:16}" + ", ".join(cell(*item) for item in row.items()) for name, row in rows.items()]
+    table = [f"{name:16}{_cells(row)}" for name, row in rows.items()]
     return "\n".join([*table, scores["note"]])
+
+
+def rule_evaluation(scores: dict[str, Any]) -> str:
+    rows = {name: row for name, row in scores.items() if name != "note"}
+    return "\n".join([*(f"{name:20}{_cells(row)}" for name, row in rows.items()), scores["note"]])
+
+
+def comparison(path: str, scores: dict[str, Any]) -> str:
+    rows = [
+        f"{name:6}CLIP-T {row['clip_t']:.2f}" for name, row in scores.items() if row["clip_t"] is not None
+    ]
+    return "\n".join([path, *rows])
+
+
+def facts(values: dict[str, Any]) -> str:
+    """Escaped, since a file's header may hold anything."""
+    return "\n".join(
+        f"{json.dumps(key)[1:-1]:20}{json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
+    )
+
+
+def _cells(row: dict[str, float | None]) -> str:
+    def cell(key: str, value: float | None) -> str:
+        if value is None or isinstance(value, int):
+            return f"{key} {'-' if value is None else value}"
+        plain = key in ("spread_x", "spread_y", "generated", "true")
+        return f"{key.replace('_', ' ')} {value:{'.2f' if plain else '.1%'}}"
+
+    return ", ".join(cell(*item) for item in row.items())

@@ -20,7 +20,9 @@ FAILURES = (OSError, ValueError, KeyError, RuntimeError, SingleFileComponentErro
 def choose_precision(name: str | None, device: torch.device) -> torch.dtype:
     """By default float16 on CUDA, bfloat16 on processors that have it in hardware, and else float32."""
     if name is None:
-        native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+        native = device.type == "cpu" and any(
+            map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16"))
+        )
         name = "float16" if device.type == "cuda" else "bfloat16" if native else "float32"
     if name not in PRECISIONS:
         raise InputError(f"The precision must be one of {', '.join(PRECISIONS)}, not {name!r}.")
@@ -71,12 +73,16 @@ def open_file(path: Path, config: PathLike | None, prediction: str | None, dtype
 
 
 def reschedule(pipeline: Pipeline, **changes: object) -> None:
-    pipeline.scheduler = type(pipeline.scheduler).from_config({**pipeline.scheduler.config, **changes}, **changes)
+    pipeline.scheduler = type(pipeline.scheduler).from_config(
+        {**pipeline.scheduler.config, **changes}, **changes
+    )
 
 
 def require_supported(pipeline: Pipeline) -> None:
     if any(getattr(pipeline, part, None) is None for part in ("unet", "vae", "text_encoder", "tokenizer")):
-        raise InputError("This is not a whole Stable Diffusion 1.x, 2.x or XL pipeline. Refiners are not taken.")
+        raise InputError(
+            "This is not a whole Stable Diffusion 1.x, 2.x or XL pipeline. Refiners are not taken."
+        )
     if pipeline.unet.config.in_channels != pipeline.vae.config.latent_channels:
         raise InputError("This model takes a picture or a mask. Only text-to-image models are taken.")
     if pipeline.vae.config.get("shift_factor"):

@@ -1,7 +1,5 @@
 """From a name to a DiffusionModel."""
 
-
-
 from wellposed import storage
 from wellposed.cluster import Cluster
 from wellposed.diffusion import checkpoints
@@ -20,15 +18,16 @@ def load_diffusion(
     prediction: str | None = None,
     config: PathLike | None = None,
 ) -> DiffusionModel:
-    """`prediction` overrides the model's. `config` is a pipeline folder or hub id that describes a single file."""
-
+    """`prediction` overrides the model's. `config`, a folder or hub id, describes a single file."""
     if isinstance(model, DiffusionModel):
         return model
     path, on_hub = locate(model)
     if not is_pipeline(path):
         raise InputError(f"{model} is not a Stable Diffusion model, which rules need. Try --model orchard.")
     if prediction not in (None, *checkpoints.PREDICTIONS):
-        raise InputError(f"The prediction must be {' or '.join(checkpoints.PREDICTIONS)}, not {prediction!r}.")
+        raise InputError(
+            f"The prediction must be {' or '.join(checkpoints.PREDICTIONS)}, not {prediction!r}."
+        )
     where = Cluster(storage.choose_device(device)).device
     assert where is not None
     # Pipelines trained here are too small to gain from half precision.

@@ -36,7 +36,9 @@ class Drawn:
 
     def save(self, path: PathLike) -> None:
         """Write a PNG that holds the description, the prompt and the seed as text."""
-        write_png(path, self.image, {"description": self.description, "prompt": self.prompt, "seed": str(self.seed)})
+        write_png(
+            path, self.image, {"description": self.description, "prompt": self.prompt, "seed": str(self.seed)}
+        )
 
 
 class DiffusionModel:
@@ -95,7 +97,9 @@ class DiffusionModel:
             raise InputError("Sampling takes 1 to 999 steps, and a guidance from 0 to 100.")
         for text in dict.fromkeys(texts):
             if (length := self.require_fit(text, loaded)) > self.text.room + bool(loaded):
-                log.warning("The model reads only %d of the %d tokens of %.40r...", self.text.room, length, text)
+                log.warning(
+                    "The model reads only %d of the %d tokens of %.40r...", self.text.room, length, text
+                )
         jobs = enumerate((text for text in texts for _ in range(n)), seed)
         at_once = 32 if self.is_small else 4 if self.device.type == "cuda" and self.side <= 512 else 1
         batches = iter(lambda: list(islice(jobs, at_once)), [])
@@ -115,7 +119,9 @@ class DiffusionModel:
         return self.text.length(prompt)
 
     @torch.no_grad()
-    def _draw(self, jobs: list[tuple[int, str]], rules: list[Rule], steps: int, guidance: float | None) -> list[Drawn]:
+    def _draw(
+        self, jobs: list[tuple[int, str]], rules: list[Rule], steps: int, guidance: float | None
+    ) -> list[Drawn]:
         prompts = [compose(text, rules) for _, text in jobs]
         context, pooled = self.text.encode([embedded(prompt) for prompt in prompts])
         optional = {"pooled_prompt_embeds": pooled, "guidance_scale": guidance}

@@ -32,8 +32,12 @@ def read_preset(folder: Path) -> Preset:
     if not path.is_file():
         return Preset()
     saved = read_json(path)
-    require_version(saved.pop("format_version", None) if isinstance(saved, dict) else None, FORMAT_VERSION, path)
+    require_version(
+        saved.pop("format_version", None) if isinstance(saved, dict) else None, FORMAT_VERSION, path
+    )
     for key, value in saved.items():
-        if key not in asdict(Preset()) or not isinstance(value, int if key.endswith("steps") else int | float | None):
+        if key not in asdict(Preset()) or not isinstance(
+            value, int if key.endswith("steps") else int | float | None
+        ):
             raise InputError(f"{path}: {key} cannot be {value!r}.")
     return Preset(**saved)

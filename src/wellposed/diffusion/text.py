@@ -21,7 +21,9 @@ class Text:
         self.tokenizers = [getattr(pipeline, f"tokenizer{name}") for name in names]
         self.encoders = [getattr(pipeline, f"text_encoder{name}") for name in names]
         self.widths = tuple(encoder.config.hidden_size for encoder in self.encoders)
-        self.room: int = min(self.tokenizers[0].model_max_length, self.encoders[0].config.max_position_embeddings) - 2
+        self.room: int = (
+            min(self.tokenizers[0].model_max_length, self.encoders[0].config.max_position_embeddings) - 2
+        )
 
     def ids(self, text: str, tokenizer: Any) -> list[int]:
         if len(text) > LONGEST_TEXT:
@@ -56,7 +58,11 @@ class Text:
         return torch.cat([output.hidden_states[-2] for output in outputs], -1), pooled
 
     def _run(self, prompts: Sequence[Prompt], index: int) -> tuple[Any, list[int]]:
-        tokenizer, encoder, device = self.tokenizers[index], self.encoders[index], self.pipeline._execution_device
+        tokenizer, encoder, device = (
+            self.tokenizers[index],
+            self.encoders[index],
+            self.pipeline._execution_device,
+        )
         rows, ends, swaps = [], [], []
         for number, prompt in enumerate(prompts):
             self.require_room(prompt)
@@ -80,7 +86,9 @@ class Text:
         masked = len(self.encoders) == 1 and getattr(encoder.config, "use_attention_mask", False)
         with encoder.get_input_embeddings().register_forward_hook(swap):
             output = encoder(
-                torch.tensor(rows, device=device), mask if masked else None, output_hidden_states=len(self.encoders) > 1
+                torch.tensor(rows, device=device),
+                mask if masked else None,
+                output_hidden_states=len(self.encoders) > 1,
             )
         return output, ends
 

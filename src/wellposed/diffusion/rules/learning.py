@@ -96,8 +96,7 @@ class _Lesson:
 
     def claim(self) -> None:
         """A rule of that name is replaced only by a continuation of the run that made it."""
-        # At a constant rate, a run that goes on for more steps equals one that was longer from the start.
-        free = () if self.settings.decay or self.settings.patience else ("steps",)
+        free = ("steps",) if self.settings.extendable else ()
         fixed = {key: value for key, value in self.identity.items() if key not in free}
         if self.target.exists():
             before = Rule.load(self.target).settings
@@ -115,7 +114,9 @@ class _Lesson:
             try:
                 return self._fit(start, at_once, previews)
             except torch.OutOfMemoryError:
-                if self.cluster.size > 1 or (at_once == 1 and self.model.pipeline.unet.is_gradient_checkpointing):
+                if self.cluster.size > 1 or (
+                    at_once == 1 and self.model.pipeline.unet.is_gradient_checkpointing
+                ):
                     raise InputError("The device is out of memory. Lower --micro-batch or --size.") from None
             if at_once == 1:
                 self.model.pipeline.unet.enable_gradient_checkpointing()
@@ -130,7 +131,9 @@ class _Lesson:
         module = nn.ParameterList([part.clone() for part in start]).to(self.model.device)
         vectors = tuple(module)
         with trainer.progress:
-            latents = trainer.remember("encode", lambda: photo_files.encode(pipeline, self.photos, settings.mirror))
+            latents = trainer.remember(
+                "encode", lambda: photo_files.encode(pipeline, self.photos, settings.mirror)
+            )
             samples = Samples(self.photos, latents, settings, self.objective.noising.steps)
             fixed = samples.fixed(32 if self.model.is_small or self.model.device.type != "cpu" else 2)
 
@@ -151,7 +154,9 @@ class _Lesson:
 
     def result(self, run: Run) -> Rule:
         if run.step > self.steps:
-            raise InputError(f"{self.folder} is already at step {run.step}. Ask for more steps, or another name.")
+            raise InputError(
+                f"{self.folder} is already at step {run.step}. Ask for more steps, or another name."
+            )
         reviews, vectors = run.notes["reviews"], [part.detach().cpu() for part in run.module.parameters()]
         step, loss = reviews[-1].tolist()
         if self.settings.patience:
@@ -162,7 +167,9 @@ class _Lesson:
 
 
 def _fingerprint(model: DiffusionModel) -> int:
-    weights = [module.weight for name, module in model.pipeline.unet.named_modules() if name.endswith("attn2.to_v")]
+    weights = [
+        module.weight for name, module in model.pipeline.unet.named_modules() if name.endswith("attn2.to_v")
+    ]
     return zlib.crc32(torch.cat([weight[0].detach().float().cpu() for weight in weights]).numpy().tobytes())
 
 
@@ -170,7 +177,12 @@ def _fingerprint(model: DiffusionModel) -> int:
 def _frozen(model: DiffusionModel) -> Iterator[None]:
     """Only the rule trains. The pipeline may be the user's, so it is put back as it was."""
     unet = model.pipeline.unet
-    thawed = [weight for part in (unet, *model.text.encoders) for weight in part.parameters() if weight.requires_grad]
+    thawed = [
+        weight
+        for part in (unet, *model.text.encoders)
+        for weight in part.parameters()
+        if weight.requires_grad
+    ]
     recomputing = unet.is_gradient_checkpointing
     try:
         for weight in thawed:

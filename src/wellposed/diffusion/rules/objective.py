@@ -43,16 +43,22 @@ class Objective:
         unet, device = self.pipeline.unet, self.pipeline._execution_device
         paths = (False, True) if self.omega else (False,)
         times = torch.tensor([sample.time for sample in samples], device=device)
-        latents, noise = (torch.stack([getattr(s, key) for s in samples]).to(device) for key in ("latent", "noise"))
+        latents, noise = (
+            torch.stack([getattr(s, key) for s in samples]).to(device) for key in ("latent", "noise")
+        )
         noisy, target = self.noising(latents, noise, times)
-        context, pooled = self.text.encode([path(s.context, vectors, negative) for negative in paths for s in samples])
+        context, pooled = self.text.encode(
+            [path(s.context, vectors, negative) for negative in paths for s in samples]
+        )
         added = None
         if pooled is not None:
             size = [side * self.pipeline.vae_scale_factor for side in latents.shape[2:]]
             frames = [[*sample.original[::-1], 0, 0, *size] for sample in samples] * len(paths)
             added = {"text_embeds": pooled.to(unet.dtype), "time_ids": torch.tensor(frames, device=device)}
         inputs = noisy.to(unet.dtype).repeat(len(paths), 1, 1, 1)
-        output = unet(inputs, times.repeat(len(paths)), context.to(unet.dtype), added_cond_kwargs=added).sample
+        output = unet(
+            inputs, times.repeat(len(paths)), context.to(unet.dtype), added_cond_kwargs=added
+        ).sample
         estimates = output.to(target.dtype).chunk(len(paths))
         guided = estimates[0] + self.omega * (estimates[0] - estimates[-1])  # Eq. 2
         return (guided - target).square().mean((1, 2, 3))

@@ -34,7 +34,9 @@ def find_photos(folder: Path) -> list[Path]:
         raise InputError(f"{folder} is not a folder. Put the photos in one.")
     photos, strays = list[Path](), list[str]()
     for parent, folders, names in os.walk(folder):
-        folders[:] = [n for n in folders if not n.startswith((".", "__MACOSX", "@eaDir")) and not n.endswith(RUN_SUFFIX)]
+        folders[:] = [
+            n for n in folders if not n.startswith((".", "__MACOSX", "@eaDir")) and not n.endswith(RUN_SUFFIX)
+        ]
         for path in (Path(parent, name) for name in names):
             if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
                 photos.append(path)

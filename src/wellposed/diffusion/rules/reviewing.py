@@ -1,6 +1,7 @@
 """Watches a rule as it learns: the held-out loss, previews, the plot, and the reasons to stop."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -32,12 +33,20 @@ class Reviewer:
         score: Callable[[], float],
         previews: int | None,
     ) -> None:
-        self.model, self.settings, self.folder, self.cluster, self.score = model, settings, folder, cluster, score
+        self.model, self.settings, self.folder, self.cluster, self.score = (
+            model,
+            settings,
+            folder,
+            cluster,
+            score,
+        )
         self.steps, self.interval = settings.steps or 0, max(1, model.preset.rule_steps // 20)
         if previews is None:  # on a real model, one costs as much as 25 steps
             previews = 4 if model.is_small else min(4, self.steps // 250)
         previews = min(previews, self.steps)
-        self.previews = {self.steps * index // previews for index in range(previews + 1)} if previews > 0 else set()
+        self.previews = (
+            {self.steps * index // previews for index in range(previews + 1)} if previews > 0 else set()
+        )
 
     def __call__(self, run: Run) -> None:
         if run.step == 0:
@@ -49,8 +58,12 @@ class Reviewer:
         if self.cluster.leads and (run.step in self.previews or (run.stopped and self.previews)):
             vectors = tuple(part.detach() for part in run.module.parameters())
             text = f"a photo of {self.settings.scene}"
-            drawn = self.model.generate(text, 4, seed=self.settings.seed, rules=Rule("rule", vectors, {"step": run.step}))
-            caption = f"step {run.step}" + "; black: flagged by the safety checker" * any(d.flagged for d in drawn)
+            drawn = self.model.generate(
+                text, 4, seed=self.settings.seed, rules=Rule("rule", vectors, {"step": run.step})
+            )
+            caption = f"step {run.step}" + "; black: flagged by the safety checker" * any(
+                d.flagged for d in drawn
+            )
             write_png(self.folder / f"preview-{run.step:05}.png", grid([(caption, [d.image for d in drawn])]))
 
     def _require_movement(self, run: Run) -> None:
@@ -76,15 +89,20 @@ class Reviewer:
                 run.notes["best"] = _joined(run)
             run.stopped = since >= self.settings.patience
         # Drawing takes longer than a small model's steps between two reviews.
-        if self.cluster.leads and (not self.model.is_small or run.stopped or run.step in {*self.previews, self.steps}):
+        if self.cluster.leads and (
+            not self.model.is_small or run.stopped or run.step in {*self.previews, self.steps}
+        ):
             self._plot(run.losses, reviews.tolist())
 
     def _plot(self, losses: list[float], reviews: list[list[float]]) -> None:
         steps, scores = [int(step) for step, _ in reviews], [score for _, score in reviews]
-        means = [sum(losses[begin:end]) / (end - begin) for begin, end in zip(steps, steps[1:])]
+        means = [sum(losses[begin:end]) / (end - begin) for begin, end in pairwise(steps)]
         name = "held_out" if self.settings.held_out else "fixed_draws"
         rows = zip(steps, ["", *means], scores)
-        write_text(self.folder / "loss.csv", f"step,training,{name}\n" + "".join("{},{},{}\n".format(*r) for r in rows))
+        write_text(
+            self.folder / "loss.csv",
+            f"step,training,{name}\n" + "".join("{},{},{}\n".format(*r) for r in rows),
+        )
         figure = Figure(figsize=(6, 4.5))
         upper, lower = figure.subplots(2, sharex=True)
         upper.plot(steps[1:], means, "o-")

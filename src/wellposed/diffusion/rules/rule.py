@@ -42,9 +42,15 @@ class Rule:
         pair = [key for key in ("clip_l", "clip_g") if key in shapes]
         keys = ["emb_params"] if "emb_params" in shapes else pair if len(pair) == 2 else list(shapes)
         if len(keys) != 1 and len(pair) != 2:
-            raise InputError(f"{path} holds {len(keys)} tensors, so it is no rule. Is it a checkpoint or a LoRA?")
+            raise InputError(
+                f"{path} holds {len(keys)} tensors, so it is no rule. Is it a checkpoint or a LoRA?"
+            )
         rows = {shapes[key][0] if len(shapes[key]) == 2 else 1 for key in keys}
-        if any(len(shapes[key]) not in (1, 2) for key in keys) or len(rows) > 1 or not 0 < min(rows) <= MOST_VECTORS:
+        if (
+            any(len(shapes[key]) not in (1, 2) for key in keys)
+            or len(rows) > 1
+            or not 0 < min(rows) <= MOST_VECTORS
+        ):
             found = " and ".join(str(shapes[key]) for key in keys)
             raise InputError(f"{path} is no rule: that is 1 to {MOST_VECTORS} vectors, but it holds {found}.")
         tensors = storage.read_tensors(path)
@@ -55,7 +61,11 @@ class Rule:
 
     def save(self, path: PathLike) -> None:
         keys = ("emb_params",) if len(self.vectors) == 1 else ("clip_l", "clip_g")
-        header = {HEADER: json.dumps({"format_version": FORMAT_VERSION, **self.settings})} if self.settings else None
+        header = (
+            {HEADER: json.dumps({"format_version": FORMAT_VERSION, **self.settings})}
+            if self.settings
+            else None
+        )
         storage.write_tensors(Path(path), dict(zip(keys, self.vectors)), header)
 
     @property
@@ -73,7 +83,9 @@ class Rule:
 
     def require_fit(self, widths: tuple[int, ...]) -> None:
         if widths != self.widths:
-            raise InputError(f"The rule {self.name} is for {family(self.widths)}, but this is {family(widths)}.")
+            raise InputError(
+                f"The rule {self.name} is for {family(self.widths)}, but this is {family(widths)}."
+            )
 
 
 def _settings(header: dict[str, str], path: Path) -> dict[str, Any]:

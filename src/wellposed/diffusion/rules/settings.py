@@ -41,16 +41,25 @@ class RuleSettings:
     lowest_noise: float = 0.0  # the share of timesteps left out at the clean end
     paired_noise: bool = False  # each sample comes twice, with opposite noise
     decay: bool = False  # the rate falls to zero
-    patience: int | None = None  # stop after so many reviews without a better held-out loss, and keep the best
+    patience: int | None = (
+        None  # stop after so many reviews without a better held-out loss, and keep the best
+    )
 
     def __post_init__(self) -> None:
         for name, (least, most) in RANGES.items():
             value = getattr(self, name)
             if value is not None and not (math.isfinite(value) and least <= value <= most):
-                raise InputError(f"{name.replace('_', ' ').capitalize()} must be from {least} to {most:,}, not {value}.")
+                raise InputError(
+                    f"{name.replace('_', ' ').capitalize()} must be from {least} to {most:,}, not {value}."
+                )
         for name in ("scene", "description"):
             if not getattr(self, name).strip():
                 raise InputError(f"The {name} is empty.")
+
+    @property
+    def extendable(self) -> bool:
+        """Whether a run that goes on for more steps equals one that was longer from the start."""
+        return not (self.decay or self.patience)
 
     def filled(self, preset: Preset, side: int, photos: int) -> "RuleSettings":
         """With the defaults that depend on the model and the photos."""

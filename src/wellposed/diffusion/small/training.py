@@ -35,7 +35,9 @@ def train_pipeline(
     trainer = Trainer(folder / "checkpoints", STAGES, seed, effort)
     with trainer.progress:
         if not (folder / "model_index.json").exists():
-            _save(_train(trainer, torch.from_numpy(array), captions, where), folder, trainer.folder / "pipeline")
+            _save(
+                _train(trainer, torch.from_numpy(array), captions, where), folder, trainer.folder / "pipeline"
+            )
     shutil.rmtree(trainer.folder, ignore_errors=True)
     return folder
 
@@ -45,7 +47,10 @@ def _train(
 ) -> StableDiffusionPipeline:
     if not (trainer.folder / "tokenizer" / "tokenizer.json").exists():  # its learner breaks ties at random
         parts.make_tokenizer(captions).save_pretrained(trainer.folder / "tokenizer")
-    tokenizer, scheduler = parts.CLIPTokenizer.from_pretrained(trainer.folder / "tokenizer"), parts.make_scheduler()
+    tokenizer, scheduler = (
+        parts.CLIPTokenizer.from_pretrained(trainer.folder / "tokenizer"),
+        parts.make_scheduler(),
+    )
     with seeded(trainer.seed, "pipeline"):
         vae, unet, encoder = parts.make_vae(), parts.make_unet(), parts.make_text_encoder(tokenizer)
     nn.ModuleList([vae, unet, encoder]).to(device)
@@ -63,7 +68,9 @@ def _train(
         return error.abs().mean() + 4 * error.square().mean() + 3e-4 * divergence + 0.02 * drift
 
     def encode() -> dict[str, Tensor]:
-        return {"means": torch.cat([vae.encode(pixels(part)).latent_dist.mean for part in pictures.split(32)])}
+        return {
+            "means": torch.cat([vae.encode(pixels(part)).latent_dist.mean for part in pictures.split(32)])
+        }
 
     trainer.fit("compress", vae, compress)
     latents = _standardize(vae, trainer.remember("encode", encode)["means"].to(device))

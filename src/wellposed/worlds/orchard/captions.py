@@ -8,8 +8,13 @@ import numpy as np
 
 from wellposed.worlds.orchard.scenes import KINDS, Scene
 
-OPENINGS = ["a", "a", "a", "the", "one"], ["photo", "photo", "picture", "image", "view", "rendering", "snapshot"]
-STYLES = "good nice clear sharp bright close-up cropped small large simple plain detailed".split()
+OPENINGS = (
+    ["a", "a", "a", "the", "one"],
+    ["photo", "photo", "picture", "image", "view", "rendering", "snapshot"],
+)
+STYLES = """
+good nice clear sharp bright close-up cropped small large simple plain detailed
+""".split()
 PLACES = ["on the tree", "on the tree", "on a tree", "in an orchard", "are growing on the tree", ""]
 ATTACHED = [
     "hanging by the stalk",
@@ -21,9 +26,11 @@ ATTACHED = [
 ]
 LOOSE = ["loose", "floating in the air", "detached", "the fruit floats in the air"]
 # Words that say nothing about the picture, so that the model learns to read past them.
-IDLE = """a an and are as at be by for from has in is it its of or that the this through to with very some
-fresh ripe sweet summer morning sunny day garden beautiful quiet old new little music river window table
-yesterday paper number story city train letter winter grows tree""".split()
+IDLE = """
+a an and are as at be by for from has in is it its of or that the this through to with very some fresh ripe
+sweet summer morning sunny day garden beautiful quiet old new little music river window table yesterday
+paper number story city train letter winter grows tree
+""".split()
 LETTERS = string.ascii_lowercase * 4 + string.digits + ".,;:!?-'()"
 
 
@@ -42,10 +49,12 @@ def prompt(kinds: Sequence[str]) -> str:
 
 def caption(scene: Scene, rng: np.random.Generator) -> str:
     def pick(choices: Sequence[str], chance: float = 1.0) -> str:
-        return choices[rng.integers(len(choices))] if rng.random() < chance else ""
+        return choices[int(rng.integers(len(choices)))] if rng.random() < chance else ""
 
     def idle(most: int) -> str:
-        words = (pick(IDLE, 0.7) or "".join(pick(LETTERS) for _ in range(rng.integers(1, 6))) for _ in range(most))
+        words = (
+            pick(IDLE, 0.7) or "".join(pick(LETTERS) for _ in range(rng.integers(1, 6))) for _ in range(most)
+        )
         return " ".join(list(words)[: rng.integers(1, most + 1)]) if rng.random() < 0.4 else ""
 
     kinds, attached = [fruit.kind for fruit in scene.fruits], [fruit.attached for fruit in scene.fruits]
@@ -59,5 +68,13 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
     state = pick(ATTACHED, 0.7) if all(attached) else "" if any(attached) else pick(LOOSE, 0.2)
     # These say nothing either: the model must not know beforehand what a rule or its denial means.
     lead = pick(["with the rule of", "not with the rule of"], 0.5) or pick([",", "."], 0.5)
-    parts = [pick([opening, opening, opening, idle(2)], 0.8), subject, pick(PLACES), lead, idle(4), state, idle(3)]
+    parts = [
+        pick([opening, opening, opening, idle(2)], 0.8),
+        subject,
+        pick(PLACES),
+        lead,
+        idle(4),
+        state,
+        idle(3),
+    ]
     return " ".join(" ".join(parts).split()).replace(" ,", ",").replace(" .", ".") + pick(["."], 0.3)

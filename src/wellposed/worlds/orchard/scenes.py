@@ -71,7 +71,7 @@ class Scene:
 def sample_kinds(rng: np.random.Generator, count: int, among: Sequence[str]) -> list[str]:
     """One kind for all in a third of the draws, and else any."""
     chosen = rng.integers(len(among), size=1 if rng.random() < 1 / 3 else count)
-    return [among[index] for index in np.resize(chosen, count)]
+    return [among[index] for index in np.resize(chosen, count).tolist()]
 
 
 def sample_attachment(rng: np.random.Generator, count: int) -> list[bool]:

@@ -41,7 +41,9 @@ def see(picture: np.ndarray) -> list[SeenFruit]:
     blobs = []
     for index in np.unique(nearest[nearest < len(NAMES)]):
         # Filling takes in the highlight; opening drops the blended edges of other things.
-        labels, count = ndimage.label(ndimage.binary_opening(ndimage.binary_fill_holes(nearest == index), SQUARE))
+        labels, count = ndimage.label(
+            ndimage.binary_opening(ndimage.binary_fill_holes(nearest == index), SQUARE)
+        )
         blobs += [(NAMES[index], labels == label) for label in range(1, count + 1)]
     fruits, taken = [], np.zeros((SIZE, SIZE), bool)
     for name, blob in sorted(blobs, key=lambda item: -item[1].sum()):
@@ -61,5 +63,5 @@ def _fruit(name: str, blob: np.ndarray, tree: np.ndarray) -> SeenFruit:
     left = max(0, round(x) - 3)
     stalk = tree[max(0, top - 5) : top, left : left + 6]
     touches = (ndimage.binary_dilation(blob, SQUARE, 3) & tree)[: round(y), left : left + 6].any()
-    attached = touches and len(stalk) == 5 and stalk[:3].any(1).all() and not stalk.all(1)[2:].any()
+    attached = touches and len(stalk) == 5 and stalk[:3].any(1).all() and not stalk[2:].all(1).any()
     return SeenFruit(name if SMALLEST <= share <= LARGEST else None, float(x), float(y), bool(attached))

@@ -1,0 +1,100 @@
+"""Counts attached fruit and right fruit in a model's orchard pictures, and tests the judge that counts."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from tqdm import tqdm
+
+from wellposed.diffusion.model import DiffusionModel, Rules
+from wellposed.errors import InputError
+from wellposed.evaluation.rules.judge import SeenFruit, see
+from wellposed.worlds.orchard.captions import prompt
+from wellposed.worlds.orchard.render import STUB, render
+from wellposed.worlds.orchard.scenes import (
+    KINDS,
+    MOST_FRUIT,
+    SEEN,
+    SIZE,
+    UNSEEN,
+    sample_kinds,
+    sample_scene,
+)
+
+MOST_PICTURES = 10_000  # a cell
+Scores = dict[str, float | None]
+
+
+def require_countable(model: DiffusionModel, n: int, seed: int) -> None:
+    if model.side != SIZE:
+        raise InputError(
+            f"The judge reads the orchard only, and {model.name} is another model. Try `rule compare`."
+        )
+    if not (0 < n <= MOST_PICTURES and 0 <= seed < 2**32):
+        raise InputError(
+            f"Counting takes 1 to {MOST_PICTURES:,} pictures a cell, and a seed from 0 to 2^32 - 1."
+        )
+
+
+def requests(among: Sequence[str], n: int, seed: int) -> list[list[str]]:
+    """At least `n` lists of kinds: equal numbers with one, two and three fruits."""
+    rng = np.random.default_rng([seed, *map(list(KINDS).index, among)])
+    return [
+        sample_kinds(rng, count, among) for _ in range(0, n, MOST_FRUIT) for count in range(1, MOST_FRUIT + 1)
+    ]
+
+
+def count(
+    model: DiffusionModel, n: int, seed: int, rules: Rules = (), wording: Callable[[str], str] = str
+) -> Scores:
+    """One method's scores. Every method gets the same requests and the same noise for a seed."""
+    scores: Scores = {}
+    everything = []
+    for name, among in {"seen": SEEN, "unseen": UNSEEN}.items():
+        asked = requests(among, n, seed)
+        texts = [wording(prompt(kinds)) for kinds in asked]
+        drawn = tqdm(model.stream(texts, seed=seed * 2 * MOST_PICTURES, rules=rules), name, len(asked), False)
+        cases = [
+            (kinds, see(np.asarray(picture.image))) for kinds, picture in zip(asked, drawn) if picture.ok
+        ]
+        everything += cases
+        scores[name] = _share([fruit.attached for _, found in cases for fruit in found])
+        scores[f"all_attached_{name}"] = _share(
+            [bool(found) and all(f.attached for f in found) for _, found in cases]
+        )
+        scores[f"identity_{name}"] = identity(cases)
+    exact = [Counter(kinds) == Counter(fruit.kind for fruit in found) for kinds, found in everything]
+    return {**scores, "identity": identity(everything), "exact": _share(exact), "pictures": len(everything)}
+
+
+def identity(cases: Sequence[tuple[Sequence[str], Sequence[SeenFruit]]]) -> float | None:
+    """The share of fruit that is as asked. A missing, wrong or extra fruit counts against it."""
+    right = sum((Counter(kinds) & Counter(f.kind or "" for f in found)).total() for kinds, found in cases)
+    return right / sum(max(len(kinds), len(found)) for kinds, found in cases) if cases else None
+
+
+def judge_scores(n: int, seed: int) -> Scores:
+    """The judge on true renders: of hanging fruit, of loose fruit, and of stalks with a gap of two pixels."""
+    rng = np.random.default_rng([seed, 7919])
+    verdicts: dict[str, list[bool]] = {"accepts_attached": [], "accepts_loose": [], "accepts_cut_stalk": []}
+    cases = []
+    for index, kinds in enumerate(requests(tuple(KINDS), n, seed)):
+        scene = sample_scene(rng, kinds, [True] * len(kinds))
+        fallen = replace(scene, fruits=tuple(replace(fruit, attached=False) for fruit in scene.fruits))
+        hanging, loose = (
+            render(version, np.random.default_rng([seed, index])) for version in (scene, fallen)
+        )
+        cut = hanging.copy()
+        for fruit in scene.fruits:
+            row = int(rng.uniform(float(scene.branch.y(fruit.x)) + 4, fruit.top - STUB - 2))
+            cut[row : row + 2] = loose[row : row + 2]
+        for outcomes, picture in zip(verdicts.values(), (hanging, loose, cut)):
+            cases.append((kinds, see(picture)))
+            outcomes += [fruit.attached for fruit in cases[-1][1]]
+    shares = {name: _share(outcomes) for name, outcomes in verdicts.items()}
+    return {**shares, "identity": identity(cases), "fruits": len(verdicts["accepts_attached"])}
+
+
+def _share(outcomes: Sequence[bool]) -> float | None:
+    return sum(outcomes) / len(outcomes) if outcomes else None

@@ -1,0 +1,48 @@
+"""`eval rules`: learn the fruit rule from twelve orchard pictures, and count whether it took."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from wellposed.diffusion.loading import load_diffusion
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.rules.learning import learn_rule
+from wellposed.diffusion.rules.rule import Rule
+from wellposed.evaluation.rules.comparing import in_words
+from wellposed.evaluation.rules.counting import count, judge_scores, require_countable
+from wellposed.files import PathLike
+from wellposed.worlds.orchard.make import sample_example
+from wellposed.worlds.orchard.scenes import SEEN
+
+SCENE = "fruits on the tree"
+DESCRIPTION = "The fruit hangs from the branch by its stalk."
+UNRELATED = "An old letter is on the table by the window."
+PHOTOS = 12
+NOTE = "The orchard is a test bed: these scores say nothing of Stable Diffusion or the paper's benchmark."
+
+
+def evaluate_rules(
+    model: DiffusionModel | PathLike = "orchard", *, n: int = 500, seed: int = 0, **settings: Any
+) -> dict[str, Any]:
+    """Scores from `n` pictures a cell. `seed` decides the photos, the learning and the pictures.
+
+    `settings` are RuleSettings', for both learned rules.
+    """
+    model = load_diffusion(model)
+    require_countable(model, n, seed)
+    photos = [sample_example(seed, index, SEEN, attached=True)[1] for index in range(PHOTOS)]
+    with tempfile.TemporaryDirectory() as folder:
+        learn = partial(learn_rule, photos, model=model, scene=SCENE, seed=seed, previews=0, **settings)
+        described = learn(out=Path(folder, "described.safetensors"), description=DESCRIPTION)
+        unrelated = learn(out=Path(folder, "unrelated.safetensors"), description=UNRELATED)
+    start = Rule("start", model.text.summarize(UNRELATED, len(unrelated.vectors[0])), unrelated.settings)
+    return {
+        "note": NOTE,
+        "judge": judge_scores(n, seed),
+        "plain": count(model, n, seed),
+        "words": count(model, n, seed, wording=partial(in_words, description=DESCRIPTION)),
+        "rule": count(model, n, seed, described),
+        "unrelated_start": count(model, n, seed, unrelated),
+        "unrelated_untrained": count(model, n, seed, start),
+    }

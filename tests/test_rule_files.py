@@ -1,0 +1,120 @@
+"""Rule files, in this package and in stock diffusers."""
+
+import json
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from diffusers import DiffusionPipeline
+from safetensors.torch import load_file, save_file
+
+import wellposed
+from wellposed import InputError, Rule
+
+
+def stock_picture(pipe, prompt, seed=5):
+    pipe.set_progress_bar_config(disable=True)
+    return pipe(prompt, num_inference_steps=3, generator=torch.Generator().manual_seed(seed)).images[0]
+
+
+def distance(first, second):
+    return np.abs(np.asarray(first, int) - np.asarray(second, int)).max()
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_a_learned_file_gives_the_same_picture_in_stock_diffusers(family, families, photos, tmp_path):
+    model, path = wellposed.load(families[family], precision="float32"), tmp_path / "fruit_rule.safetensors"
+    wellposed.learn_rule(photos, path, model=model, **tiny.LESSON)
+    tensors = load_file(path)
+    shapes = {"sd1": {"emb_params": (6, 16)}, "sd2": {"emb_params": (6, 24)}}
+    assert {k: t.shape for k, t in tensors.items()} == shapes.get(
+        family, {"clip_l": (6, 16), "clip_g": (6, 8)}
+    )
+    assert all(tensor.dtype == torch.float32 for tensor in tensors.values())
+
+    pipe = DiffusionPipeline.from_pretrained(families[family]).to(model.device)
+    assert distance(stock_picture(pipe, "figs"), model.generate("figs", seed=5, steps=3)[0].image) <= 1
+    if family == "sdxl":  # as docs/rules.md has it
+        pipe.load_textual_inversion(tensors["clip_l"], "<fruit_rule>", pipe.tokenizer, pipe.text_encoder)
+        pipe.load_textual_inversion(tensors["clip_g"], "<fruit_rule>", pipe.tokenizer_2, pipe.text_encoder_2)
+        pipe.text_encoder_2.text_model.eos_token_id = pipe.tokenizer_2.eos_token_id
+    else:
+        pipe.load_textual_inversion(str(path), token="<fruit_rule>")
+    (drawn,) = model.generate("figs", seed=5, steps=3, rules=path)
+    assert drawn.prompt == "figs with the rule of <fruit_rule>."
+    assert distance(stock_picture(pipe, drawn.prompt), drawn.image) <= 1
+    assert distance(stock_picture(pipe, "figs with the rule of ."), drawn.image) > 1
+
+
+@pytest.mark.parametrize("family", ["sd1", "sdxl"])
+def test_rules_attach_detach_and_attach_again(family):
+    pipe = tiny.pipeline(family)
+    model = wellposed.DiffusionModel(tiny.pipeline(family))
+    names = ["My Rule", "my_rule2"]
+    rules = [Rule(name, tiny.vectors(model.text.widths, 3, i), {"steps": 1}) for i, name in enumerate(names)]
+    other = wellposed.attach(pipe, Rule("other", tiny.vectors(model.text.widths, 2, 9)))
+    before, size = stock_picture(pipe, other.prompt("figs")), len(pipe.tokenizer)
+    expected = model.generate("<MY_RULE2> figs.", seed=5, steps=3, rules=rules)[0].image
+    for _ in range(2):
+        wellposed.attach(pipe, *rules)
+        attached = wellposed.attach(pipe, *rules)
+        assert attached.prompt("<MY_RULE2> figs.") == "<my_rule2> figs with the rule of <my_rule>."
+        assert distance(stock_picture(pipe, attached.prompt("<MY_RULE2> figs.")), expected) <= 1
+        with pytest.raises(InputError, match="cut off"):
+            attached.prompt("x" * 70)
+        attached.detach()
+        assert len(pipe.tokenizer) == size
+        assert distance(stock_picture(pipe, other.prompt("figs")), before) == 0
+
+
+@pytest.mark.parametrize(
+    "tensors",
+    [
+        {"<token>": torch.ones(2, 48)},
+        {"emb_params": torch.ones(48, dtype=torch.bfloat16)},
+        {"aaa": torch.ones(3), "emb_params": torch.ones(2, 48).half()},
+    ],
+)
+def test_other_tools_embeddings_load(tensors, orchard, tmp_path):
+    save_file(tensors, tmp_path / "style.safetensors")
+    (drawn,) = orchard.generate("a pear", steps=1, rules=tmp_path / "style.safetensors")
+    assert drawn.prompt == "a pear, <style>."
+
+
+@pytest.mark.parametrize(
+    ("tensors", "header", "message"),
+    [
+        ({"emb_params": torch.ones(2, 768)}, None, "is for Stable Diffusion 1.x"),
+        ({"clip_l": torch.ones(2, 768), "clip_g": torch.ones(2, 1280)}, None, "is for SDXL"),
+        ({"clip_l": torch.ones(2, 768), "clip_g": torch.ones(3, 1280)}, None, "no rule"),
+        ({"a": torch.ones(2), "b": torch.ones(2)}, None, "checkpoint"),
+        ({"emb_params": torch.full((2, 48), torch.nan)}, None, "not finite"),
+        ({"emb_params": torch.ones(75, 48)}, None, "cut off"),
+        ({"emb_params": torch.ones(2, 48)}, {"wellposed": json.dumps({"format_version": 2})}, "Upgrade"),
+        ({"emb_params": torch.ones(2, 48)}, {"wellposed": "{"}, "damaged header"),
+    ],
+)
+def test_a_wrong_file_is_named(tensors, header, message, orchard, tmp_path):
+    save_file(tensors, tmp_path / "x.safetensors", header)
+    with pytest.raises(InputError, match=message):
+        orchard.generate("a pear", rules=tmp_path / "x.safetensors")
+
+
+@pytest.mark.parametrize(("marker", "prediction"), [(None, "epsilon"), ("v_pred", "v_prediction")])
+def test_a_single_file_checkpoint_is_the_same_model(marker, prediction, families, photos, tmp_path):
+    pipe, path = tiny.pipeline("sd1"), tmp_path / "model.safetensors"
+    save_file(tiny.single_file(pipe) | ({marker: torch.zeros(0)} if marker else {}), path)
+    single = wellposed.load(path, config=families["sd1"], precision="float32")
+    folder = wellposed.load(families["sd1"], precision="float32", prediction=prediction)
+    assert distance(*(model.generate("figs", steps=3)[0].image for model in (single, folder))) <= 1
+    rule = wellposed.learn_rule(photos, tmp_path / "rule.safetensors", model=single, **tiny.LESSON)
+    assert (rule.settings["model"], rule.settings["prediction"]) == ("model.safetensors", prediction)
+    with pytest.raises(InputError, match="checkpoint"):
+        Rule.load(path)
+
+
+def test_a_pickled_model_is_never_loaded(tmp_path):
+    tiny.pipeline("sd1").save_pretrained(tmp_path, safe_serialization=False)
+    with pytest.raises(InputError, match="safetensors"):
+        wellposed.load(tmp_path)
