@@ -53,8 +53,8 @@ def test_learn_info_generate_compare(run, photos, clip):
         "seed": "1",
     }
 
-    line = "rule compare a.safetensors --model orchard --fruits limes plums -n 2 --json -o grid.png --clip".split()
-    scores = json.loads(run(*line, clip)[1])
+    line = "rule compare a.safetensors --model orchard --fruits limes plums -n 2 --json -o grid.png --clip"
+    scores = json.loads(run(*line.split(), clip)[1])
     assert list(scores) == ["plain", "words", "rule"] and Image.open("grid.png").height > 6 * 64
     assert [*scores["rule"]["clip_t_by_prompt"]][1] == "A few plums are growing on the tree"
 

@@ -13,6 +13,7 @@ import wellposed
 from wellposed import Diverged, InputError, Rule, training
 from wellposed.diffusion.rules.objective import Objective
 from wellposed.diffusion.rules.photos import find_photos, read_photos
+from wellposed.diffusion.rules.reviewing import Reviewer
 from wellposed.diffusion.rules.samples import Samples
 
 
@@ -123,17 +124,25 @@ def test_the_last_preview_is_what_the_saved_file_draws(orchard, learn, tmp_path)
     run = tmp_path / "rule.run"
     preview = np.asarray(Image.open(run / "preview-00002.png"))
     drawn = orchard.generate("a photo of fruit", 4, rules=tmp_path / "rule.safetensors")[0]
-    assert (preview[-72:-8, 4:68] == np.asarray(drawn.image)).all()
+    assert (preview[-68:-4, 4:68] == np.asarray(drawn.image)).all()
     assert (run / "loss.csv").read_text().startswith("step,training,held_out\n0,,") and (
         run / "loss.png"
     ).exists()
 
 
-def test_patience_stops_the_run_and_keeps_the_best(learn, model):
+def test_patience_stops_the_run_and_keeps_the_best(learn, model, monkeypatch):
     model.preset = type(model.preset)(rule_steps=20)  # a review at every step
-    rule = learn(steps=200, rate=0.05, patience=2)
-    kept = rule.settings["kept_step"]
-    assert kept < 100 and torch.equal(rule.vectors[0], learn("short", steps=kept, rate=0.05).vectors[0])
+    scores, start = iter([9, 5, 3, 4, 4, 1]), Reviewer.__init__
+
+    def scripted(self, *arguments):
+        start(self, *arguments)
+        self.score = lambda: next(scores)
+
+    short = learn("short", steps=2)
+    monkeypatch.setattr(Reviewer, "__init__", scripted)
+    rule = learn(steps=200, patience=2)
+    assert (rule.settings["kept_step"], rule.settings["last_loss"], next(scores)) == (2, 3, 1)
+    assert torch.equal(rule.vectors[0], short.vectors[0])
 
 
 def test_a_folder_as_people_keep_it(photos, learn, tmp_path, caplog):

@@ -104,7 +104,7 @@ def guarded():
 
 
 def single_file(pipe):
-    """A Stable Diffusion 1 pipeline's UNet and text encoder under the names that single-file checkpoints use."""
+    """A Stable Diffusion 1 pipeline's weights, under the names that single-file checkpoints use."""
     places = {
         "conv_in": "input_blocks.0.0",
         "down_blocks.0.resnets.0": "input_blocks.1.0",

@@ -30,6 +30,7 @@ from wellposed.files import PathLike, claim_folder
 from wellposed.images import Picture
 from wellposed.training import FORMAT_VERSION, Run, Stage, Trainer, constant, rise_and_fall
 
+SAMPLE_BYTES = 2_500_000_000  # Stable Diffusion 1.5 keeps 1.6 GB a sample for its gradient, in half precision
 log = logging.getLogger("wellposed")
 
 
@@ -108,8 +109,11 @@ class _Lesson:
         claim_folder(self.folder, "run.json", {"format_version": FORMAT_VERSION, **fixed})
 
     def learn(self, start: Vectors, at_once: int | None, previews: int | None) -> Run:
-        if at_once is None:  # a processor gains nothing from large batches, and cannot say that it is full
-            at_once = self.settings.batch if self.model.is_small or self.model.device.type == "cuda" else 1
+        if at_once is None and self.model.device.type == "cuda":
+            room = torch.cuda.mem_get_info(self.model.device)[0] // SAMPLE_BYTES
+            at_once = max(1, min(self.settings.batch, room))
+        elif at_once is None:  # a processor gains nothing from large batches, and cannot say that it is full
+            at_once = self.settings.batch if self.model.is_small else 1
         while True:
             try:
                 return self._fit(start, at_once, previews)

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.learning import learn_rule
@@ -22,6 +24,11 @@ PHOTOS = 12
 NOTE = "The orchard is a test bed: these scores say nothing of Stable Diffusion or the paper's benchmark."
 
 
+def photos(seed: int) -> list[np.ndarray]:
+    """Three pictures of each seen kind, in which all fruit hangs."""
+    return [sample_example(seed, index, SEEN, attached=True)[1] for index in range(PHOTOS)]
+
+
 def evaluate_rules(
     model: DiffusionModel | PathLike = "orchard", *, n: int = 500, seed: int = 0, **settings: Any
 ) -> dict[str, Any]:
@@ -31,9 +38,8 @@ def evaluate_rules(
     """
     model = load_diffusion(model)
     require_countable(model, n, seed)
-    photos = [sample_example(seed, index, SEEN, attached=True)[1] for index in range(PHOTOS)]
     with tempfile.TemporaryDirectory() as folder:
-        learn = partial(learn_rule, photos, model=model, scene=SCENE, seed=seed, previews=0, **settings)
+        learn = partial(learn_rule, photos(seed), model=model, scene=SCENE, seed=seed, previews=0, **settings)
         described = learn(out=Path(folder, "described.safetensors"), description=DESCRIPTION)
         unrelated = learn(out=Path(folder, "unrelated.safetensors"), description=UNRELATED)
     start = Rule("start", model.text.summarize(UNRELATED, len(unrelated.vectors[0])), unrelated.settings)
