@@ -96,16 +96,16 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         if len(saves) in (20, 52, 86, 96):
             raise KeyboardInterrupt
 
-    whole, save, saves = train("whole"), training._save, []
+    whole, save, saves = train("whole"), training.Run.save, []
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(training, "_save", save_then_stop)
+    monkeypatch.setattr(training.Run, "save", save_then_stop)
     for _ in range(4):
         with pytest.raises(KeyboardInterrupt):
             train("broken")
         torch.rand(1)
     with pytest.raises(wellposed.InputError, match="seed"):
         train("broken", seed=1)
-    monkeypatch.setattr(training, "_save", save)
+    monkeypatch.setattr(training.Run, "save", save)
     assert train("broken") == whole and len(set(saves)) >= 4
 
 

@@ -118,6 +118,7 @@ class Trainer:
             total=sum(stage.cost * self.steps[stage.name] for stage in stages) + 1e-3,
             bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left{postfix}",
             mininterval=1,
+            delay=0,
             smoothing=0.02,
             disable=not self.cluster.leads,
         )
