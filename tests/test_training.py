@@ -92,7 +92,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
 
     def save_then_stop(*arguments):
         save(*arguments)
-        saves.append(arguments[0].stem)
+        saves.append(arguments[1].stem)
         if len(saves) in (20, 52, 86, 96):
             raise KeyboardInterrupt
 

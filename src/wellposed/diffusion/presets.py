@@ -20,7 +20,7 @@ class Preset:
     rule_rate: float = 5e-4
 
 
-SMALL = Preset(sampling_steps=12, guidance=3.0, rule_steps=400, rule_rate=5e-3)
+SMALL = Preset(sampling_steps=12, guidance=4.0, rule_steps=400, rule_rate=0.1)
 
 
 def write_preset(folder: Path, preset: Preset) -> None:
