@@ -1,4 +1,4 @@
-"""How many samples the orchard's rule needs from unrelated words: python benchmarks/rule_samples.py [SEED...]
+"""The steps that the orchard's rule needs from unrelated words: python benchmarks/rule_samples.py [SEED...]
 
 Each way of drawing samples gets the same choice of rates, and is counted at the same steps.
 """
@@ -12,30 +12,31 @@ import wellposed
 from wellposed.evaluation.rules.counting import count
 from wellposed.evaluation.rules.protocol import SCENE, UNRELATED, photos
 
-WAYS = {"the paper's": {}, "--lowest-noise 0.6": {"lowest_noise": 0.6}}
-RATES = (0.03, 0.1, 0.3)
-STEPS = (12, 18, 25, 35, 50, 70, 100, 140, 200, 280, 400)
-ENOUGH, PICTURES = 0.9, 30
+WAYS = {"all timesteps": {}, "--timesteps 0.76 0.86": {"timesteps": (0.76, 0.86)}}
+RATES = (0.1, 1, 3, 10, 30)
+STEPS = (1, 2, 3, 4, 6, 9, 12, 18, 25, 35, 50, 70, 100, 140, 200)
+ATTACHED, RIGHT, PICTURES = 0.9, 0.85, 18
 
 
 def steps_needed(model: wellposed.DiffusionModel, seed: int, **settings: object) -> float:
-    """The first of STEPS at which enough fruit is attached."""
+    """The first of STEPS at which enough fruit is attached and right. A run that never is counts as the last."""
     lesson = {"model": model, "scene": SCENE, "description": UNRELATED, "seed": seed, "previews": 0}
     with tempfile.TemporaryDirectory() as folder:
         for steps in STEPS:
             out = Path(folder, "rule.safetensors")
             rule = wellposed.learn_rule(photos(seed), out, steps=steps, **lesson, **settings)
-            if count(model, 6, seed, rule)["seen"] < ENOUGH / 2:  # a quick look settles most
+            if count(model, 3, seed, rule)["seen"] < 0.5:  # a quick look settles most
                 continue
             scores = count(model, PICTURES, seed, rule)
-            if (scores["seen"] + scores["unseen"]) / 2 >= ENOUGH:
+            if (scores["seen"] + scores["unseen"]) / 2 >= ATTACHED and scores["identity"] >= RIGHT:
                 return steps
-    return float("inf")
+    return STEPS[-1]
 
 
 if __name__ == "__main__":
-    orchard, seeds = wellposed.load("orchard"), [int(seed) for seed in sys.argv[1:]] or range(5)
+    orchard, seeds = wellposed.load("orchard"), [int(seed) for seed in sys.argv[1:]] or range(12)
     for name, way in WAYS.items():
         for rate in RATES:
             needed = [steps_needed(orchard, seed, rate=rate, **way) for seed in seeds]
-            print(f"{name:40} rate {rate:<5} median {statistics.median(needed):4} of {needed}", flush=True)
+            mean = statistics.geometric_mean(needed)
+            print(f"{name:24}rate {rate:<5}{mean:6.1f} steps, the geometric mean of {needed}", flush=True)

@@ -96,7 +96,9 @@ def ours(folder: Path, photos: list[Path]) -> float:
 
     model, start = wellposed.load(folder), now()
     with patch.object(Trainer, "_advance", timed):
-        rule = wellposed.learn_rule(photos, out, model=model, scene=SCENE, description=DESCRIPTION, steps=STEPS)
+        rule = wellposed.learn_rule(
+            photos, out, model=model, scene=SCENE, description=DESCRIPTION, steps=STEPS
+        )
     print(f"wellposed, {rule.settings['precision']}: {now() - start - sum(times):.0f} s outside its steps")
     if DEVICE.type == "cuda":
         print(f"its peak GPU memory: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB")

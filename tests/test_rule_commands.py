@@ -138,6 +138,7 @@ LEARN = "rule learn photos --model orchard --scene fruit --description hangs"
         (f"{LEARN} -o wide.safetensors", "not this run's"),
         (f"{LEARN} --vectors 0 -o x.safetensors", "Vectors must be"),
         (f"{LEARN} --rate nan -o x.safetensors", "Rate must be"),
+        (f"{LEARN} --timesteps 0.9 0.2 -o x.safetensors", "two rising numbers"),
         (f"{LEARN} --vectors 70 -o x.safetensors", "cut off"),
         (f"{LEARN} --held-out 1 -o x.safetensors", "leaves none"),
         (f"{LEARN} --templates list.txt -o x.safetensors", "list.txt, line 2"),

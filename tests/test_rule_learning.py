@@ -49,12 +49,13 @@ def test_the_defaults_on_a_real_model_are_the_papers(model):
         4,
         3000,
     )
-    assert not any(
-        [settings.mirror, settings.lowest_noise, settings.paired_noise, settings.decay, settings.patience]
-    )
+    assert settings.timesteps == (0, 1)
+    assert not any([settings.mirror, settings.paired_noise, settings.decay, settings.patience])
 
 
-@pytest.mark.parametrize("changes", [{}, {"decay": True, "mirror": True, "patience": 9}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"decay": True, "mirror": True, "patience": 9, "timesteps": (0.5, 1)}]
+)
 def test_a_resumed_run_equals_an_unbroken_one(changes, learn, monkeypatch, tmp_path):
     whole, batch, calls = learn("whole", steps=5, **changes), Samples.batch, []
 

@@ -83,9 +83,9 @@ def test_latents_are_the_vaes_own_and_mirrored_only_if_asked():
 def test_held_out_photos_are_never_learned_from_and_options_shape_the_draws():
     photos = read_photos([np.zeros((8, 8, 3), np.uint8)] * 6, 8, 4)
     latents = {str(i): torch.tensor([i, 0.0]).reshape(1, 2, 1, 1, 1) for i in range(6)}
-    settings = wellposed.RuleSettings("x", "y", held_out=2, paired_noise=True, lowest_noise=0.6)
+    settings = wellposed.RuleSettings("x", "y", held_out=2, paired_noise=True, timesteps=(0.6, 0.9))
     samples = Samples(photos, latents, settings, 1000)
     batches = [samples.batch() for _ in range(100)]
     assert {int(s.latent) for batch in batches for s in batch} == {0, 2, 3, 5}
     assert {int(s.latent) for s in samples.fixed(8)} == {1, 4}
-    assert all(a.noise == -b.noise and 600 <= a.time == b.time < 1000 for a, b, _, _ in batches)
+    assert all(a.noise == -b.noise and 600 <= a.time == b.time < 900 for a, b, _, _ in batches)

@@ -77,7 +77,9 @@ def test_rendering_resumes_to_the_same_data(rendered, tmp_path, monkeypatch):
 
 def test_no_engine_imports_the_worlds():
     package = Path(wellposed.__file__).parent
-    engine_files = [p for part in ("relations", "diffusion", "language") for p in (package / part).rglob("*.py")]
+    engine_files = [
+        p for part in ("relations", "diffusion", "language") for p in (package / part).rglob("*.py")
+    ]
     imports = (
         n
         for path in engine_files

@@ -83,10 +83,11 @@ def _add_learning(sub: ArgumentParser) -> None:
     )
     add = sub.add_argument_group("ways to need fewer samples").add_argument
     add(
-        "--lowest-noise",
+        "--timesteps",
         type=float,
-        metavar="SHARE",
-        help="leave out this share of timesteps at the clean end",
+        nargs=2,
+        metavar=("FROM", "TO"),
+        help="a part of the schedule, from 0 (clean) to 1 (pure noise)",
     )
     add("--paired-noise", action="store_true", help="use each sample twice, with opposite noise")
     add("--decay", action="store_true", help="let the rate fall to zero")

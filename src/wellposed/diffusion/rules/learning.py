@@ -7,7 +7,6 @@ import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +84,7 @@ class _Lesson:
         self.objective, self.steps = Objective(model.pipeline, settings.omega), settings.steps or 0
         self.resumes = (self.folder / "learn.safetensors").exists()
         self.identity = {
-            **asdict(settings),
-            "templates": list(settings.templates),
+            **settings.to_json(),
             "model": model.name,
             "model_fingerprint": _fingerprint(model),
             "prediction": self.objective.noising.prediction,

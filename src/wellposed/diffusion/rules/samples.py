@@ -39,9 +39,9 @@ class Samples:
             return [self._draw(among[index % len(among)], (index + 0.5) / count) for index in range(count)]
 
     def _draw(self, photo: int, level: float) -> Sample:
-        views, lowest = self.latents[str(photo)], self.settings.lowest_noise
+        views, (lowest, highest) = self.latents[str(photo)], self.settings.timesteps
         mean, spread = views[torch.randint(len(views), ())]
         jitter, noise = torch.randn(2, *mean.shape)
-        time = min(int((lowest + (1 - lowest) * level) * self.timesteps), self.timesteps - 1)
+        time = min(int((lowest + (highest - lowest) * level) * self.timesteps), self.timesteps - 1)
         context = self.contexts[torch.randint(len(self.contexts), ())]
         return Sample(mean + spread * jitter, noise, time, context, self.photos[photo].original)

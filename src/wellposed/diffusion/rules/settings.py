@@ -1,7 +1,9 @@
 """Everything that decides what a rule learns."""
 
+import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from wellposed.diffusion.presets import Preset
 from wellposed.diffusion.rules.templates import TEMPLATES
@@ -16,7 +18,6 @@ RANGES = {
     "seed": (0, 2**63 - 1),
     "size": (8, 2048),
     "held_out": (0, 1000),
-    "lowest_noise": (0, 0.99),
     "patience": (1, 1000),
 }
 
@@ -38,7 +39,7 @@ class RuleSettings:
     mirror: bool = False
     held_out: int | None = None  # photos kept for the held-out loss; by default one in six, up to four
     # Ways to need fewer samples, none of them the paper's.
-    lowest_noise: float = 0.0  # the share of timesteps left out at the clean end
+    timesteps: tuple[float, float] = (0.0, 1.0)  # the part of the schedule used, from clean to pure noise
     paired_noise: bool = False  # each sample comes twice, with opposite noise
     decay: bool = False  # the rate falls to zero
     patience: int | None = (
@@ -52,6 +53,8 @@ class RuleSettings:
                 raise InputError(
                     f"{name.replace('_', ' ').capitalize()} must be from {least} to {most:,}, not {value}."
                 )
+        if not 0 <= self.timesteps[0] < self.timesteps[1] <= 1:
+            raise InputError(f"Timesteps are two rising numbers from 0 to 1, not {self.timesteps}.")
         for name in ("scene", "description"):
             if not getattr(self, name).strip():
                 raise InputError(f"The {name} is empty.")
@@ -61,12 +64,16 @@ class RuleSettings:
         """Whether a run that goes on for more steps equals one that was longer from the start."""
         return not (self.decay or self.patience)
 
+    def to_json(self) -> dict[str, Any]:
+        """As they read back from a file."""
+        return json.loads(json.dumps(asdict(self)))
+
     def filled(self, preset: Preset, side: int, photos: int) -> "RuleSettings":
         """With the defaults that depend on the model and the photos."""
         defaults = {"rate": preset.rule_rate, "steps": preset.rule_steps, "size": side}
         defaults["held_out"] = min(4, photos // 6)
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        settings = replace(self, templates=tuple(self.templates), **unset)  # type: ignore[arg-type]
+        settings = replace(self, **unset)  # type: ignore[arg-type]
         if (settings.held_out or 0) >= photos:
             raise InputError(f"Holding out {settings.held_out} of {photos} photos leaves none to learn from.")
         if settings.patience and not settings.held_out:

@@ -58,14 +58,13 @@ def ablate_rule(
         raise InputError(f"{folder} is among the photos, where its plots would be taken for photos.")
     sources, texts = find_photos(Path(photos)), choose_prompts(prompts, fruits, base.scene, n)
     model = load_diffusion(model)
-    base = replace(base, steps=base.steps or model.preset.rule_steps, templates=tuple(base.templates))
+    base = replace(base, steps=base.steps or model.preset.rule_steps)
     plan = variants(sweeps, sources, base.steps or 0)
     if judged := model.name == "orchard":
         counting.require_countable(model, counted, base.seed)
     scorer = load_clip(clip, model.device)
     record = {
-        **asdict(base),
-        "templates": list(base.templates),
+        **base.to_json(),
         "model": model.name,
         "prompts": texts,
         "n": n,
