@@ -19,7 +19,7 @@ ATTACHED, RIGHT, PICTURES = 0.9, 0.85, 18
 
 
 def steps_needed(model: wellposed.DiffusionModel, seed: int, **settings: object) -> float:
-    """The first of STEPS at which enough fruit is attached and right. A run that never is counts as the last."""
+    """The first of STEPS at which enough fruit is attached and right, or else the last."""
     lesson = {"model": model, "scene": SCENE, "description": UNRELATED, "seed": seed, "previews": 0}
     with tempfile.TemporaryDirectory() as folder:
         for steps in STEPS:

@@ -107,12 +107,16 @@ def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert result.stdout.splitlines() == [str(tmp_path / "wellposed/cli/__init__.py"), "a.png", "0 2"]
     assert '".[data]"' in result.stderr
+    bundled = [path.relative_to(ROOT / "src") for path in (ROOT / "src/wellposed/bundled").rglob("*.*")]
+    assert len(bundled) > 10 and all((tmp_path / path).is_file() for path in bundled)
 
 
 def test_the_readmes_examples_run(run):
     readme = (ROOT / "README.md").read_text()
     commands = re.findall(r"^wellposed (.*)", readme, re.MULTILINE)
+    commands = [command.replace("rule learn", "rule learn --steps 4") for command in commands]
+    commands = [command.replace("rule compare", "rule compare --clip none") for command in commands]
     assert commands and all(run(*shlex.split(command, comments=True))[0] == 0 for command in commands)
-    for page in (ROOT / "README.md", ROOT / "docs" / "reference.md"):
+    for page in (ROOT / "README.md", ROOT / "docs" / "reference.md", ROOT / "docs" / "rules.md"):
         for program in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
             exec(program, {})

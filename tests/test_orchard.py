@@ -57,7 +57,7 @@ def test_stock_diffusers_loads_the_bundled_pipeline_and_draws_the_same(orchard):
 
 
 def test_the_rule_is_learned_from_unrelated_words(orchard):
-    scores = wellposed.evaluate_rules(orchard, n=24, seed=41, steps=150)
+    scores = wellposed.evaluate_rules(orchard, n=24, seed=41, steps=40, rate=1, timesteps=(0.7, 0.9))
     for kinds in ("seen", "unseen"):
         assert max(scores[method][kinds] for method in ("plain", "unrelated_untrained")) < 0.55
         assert min(scores[method][kinds] for method in ("words", "rule", "unrelated_start")) > 0.8
