@@ -29,7 +29,7 @@ from wellposed.files import PathLike, claim_folder
 from wellposed.images import Picture
 from wellposed.training import FORMAT_VERSION, Run, Stage, Trainer, constant, rise_and_fall
 
-SAMPLE_BYTES = 2_500_000_000  # Stable Diffusion 1.5 keeps 1.6 GB a sample for its gradient, in half precision
+SAMPLE_BYTES = 2_500_000_000  # SD 1.5 keeps 1.6 GB a sample for its gradient, in half precision
 log = logging.getLogger("wellposed")
 
 

@@ -49,7 +49,7 @@ def split(templates: Sequence[str], scene: str) -> list[tuple[str, str]]:
         raise InputError(f"There must be 1 to {MOST_TEMPLATES:,} templates, not {len(templates):,}.")
     halves = []
     for template in templates:
-        parts = PLACEHOLDER.split(template)
+        parts = PLACEHOLDER.split(" ".join(template.split()))
         if len(parts) != 2 or re.search("[{}]", "".join(parts).replace("{scene}", "")):
             raise InputError(
                 f"The template {template.strip()[:80]!r} must hold {{rule}} once, and may hold {{scene}}. "
