@@ -87,9 +87,8 @@ def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], int]":
     _refuse(options, "Stable Diffusion", "gif")
     rules = model.load_rules(options.rules or [])
     texts = read(lambda line: model.require_fit(line, rules))
-    return model.stream(texts, options.n, rules=rules, **given(options, "seed", "steps", "guidance")), len(
-        texts
-    ) * options.n
+    settings = given(options, "seed", "steps", "guidance")
+    return model.stream(texts, options.n, rules=rules, **settings), len(texts) * options.n
 
 
 def generate(options: Namespace) -> int:

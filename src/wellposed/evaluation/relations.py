@@ -11,6 +11,7 @@ from wellposed.errors import InputError, first_line
 from wellposed.evaluation import testsets
 from wellposed.evaluation.frechet import Features, frechet_distance
 from wellposed.evaluation.judge import Estimate, Judge
+from wellposed.evaluation.shares import share
 from wellposed.evaluation.testsets import TestSet, converse, inverted
 from wellposed.files import PathLike
 from wellposed.images import resized
@@ -72,11 +73,6 @@ def _pictures(test: TestSet) -> np.ndarray:
     return test.pictures
 
 
-def _share(outcomes: Iterable[object]) -> float | None:
-    outcomes = [bool(outcome) for outcome in outcomes]
-    return sum(outcomes) / len(outcomes) if outcomes else None
-
-
 def _stack(results: Iterable[Result]) -> np.ndarray:
     pictures = [np.asarray(resized(result.image, (SIZE, SIZE))) for result in results]
     return np.array(pictures, np.uint8).reshape(-1, SIZE, SIZE, 3)
@@ -107,10 +103,10 @@ class _Run:
                     wrong.append(estimate.accepts(other))
         return {
             "n": len(true),
-            "accepts_true": _share(true),
-            "accepts_inverted": _share(flipped),
-            "accepts_wrong_attribute": _share(wrong),
-            "physical": _share(estimate.is_physical() for estimate in estimates),
+            "accepts_true": share(true),
+            "accepts_inverted": share(flipped),
+            "accepts_wrong_attribute": share(wrong),
+            "physical": share(estimate.is_physical() for estimate in estimates),
         }
 
     def _judged(
@@ -119,11 +115,11 @@ class _Run:
         estimates = self.judge.see(_stack(final))
         return {
             "n": len(requests),
-            "accuracy": _share(map(Estimate.accepts, estimates, requests)),
-            "first_try": _share(map(Estimate.accepts, self.judge.see(_stack(first)), requests)),
-            "full_margin": _share(e.accepts(request, MARGIN) for e, request in zip(estimates, requests)),
-            "own_check": _share(result.ok for result in final),
-            "physical": _share(estimate.is_physical() for estimate in estimates),
+            "accuracy": share(map(Estimate.accepts, estimates, requests)),
+            "first_try": share(map(Estimate.accepts, self.judge.see(_stack(first)), requests)),
+            "full_margin": share(e.accepts(request, MARGIN) for e, request in zip(estimates, requests)),
+            "own_check": share(result.ok for result in final),
+            "physical": share(estimate.is_physical() for estimate in estimates),
         }, estimates
 
     def generation(self, test: TestSet, true: list[Estimate]) -> Scores:
@@ -161,7 +157,7 @@ class _Run:
             ranked = self.model.rank(picture, [true, converse(true, self.vocabulary), false])
             one, other, wrong = (item.energy for item in sorted(ranked, key=lambda item: item.index))
             outcomes.append(max(one, other) < wrong and abs(one - other) < wrong - max(one, other))
-        return {"n": len(outcomes), "accuracy": _share(outcomes)}
+        return {"n": len(outcomes), "accuracy": share(outcomes)}
 
     def retrieval(self, test: TestSet) -> Scores:
         outcomes, gallery = [], []
@@ -173,7 +169,7 @@ class _Run:
             # The true one goes last, so that a tie counts against it.
             gallery = [*[*twins, *(other for other in others if other != true)][: GALLERY - 1], true]
             outcomes.append(self.model.rank(picture, gallery)[0].index == len(gallery) - 1)
-        return {"n": len(outcomes), "gallery": len(gallery), "top_1": _share(outcomes)}
+        return {"n": len(outcomes), "gallery": len(gallery), "top_1": share(outcomes)}
 
     def frechet(self, tests: list[TestSet], estimates: list[Estimate]) -> Scores | None:
         """Half of the true renders against the other half, and against pictures of that half's objects."""

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from wellposed.diffusion.model import DiffusionModel, Rules
 from wellposed.errors import InputError
 from wellposed.evaluation.rules.judge import SeenFruit, see
+from wellposed.evaluation.shares import share
 from wellposed.worlds.orchard.captions import prompt
 from wellposed.worlds.orchard.render import STUB, render
 from wellposed.worlds.orchard.scenes import (
@@ -59,13 +60,13 @@ def count(
             (kinds, see(np.asarray(picture.image))) for kinds, picture in zip(asked, drawn) if picture.ok
         ]
         everything += cases
-        scores[name] = _share([fruit.attached for _, found in cases for fruit in found])
-        scores[f"all_attached_{name}"] = _share(
+        scores[name] = share([fruit.attached for _, found in cases for fruit in found])
+        scores[f"all_attached_{name}"] = share(
             [bool(found) and all(f.attached for f in found) for _, found in cases]
         )
         scores[f"identity_{name}"] = identity(cases)
     exact = [Counter(kinds) == Counter(fruit.kind for fruit in found) for kinds, found in everything]
-    return {**scores, "identity": identity(everything), "exact": _share(exact), "pictures": len(everything)}
+    return {**scores, "identity": identity(everything), "exact": share(exact), "pictures": len(everything)}
 
 
 def identity(cases: Sequence[tuple[Sequence[str], Sequence[SeenFruit]]]) -> float | None:
@@ -92,9 +93,5 @@ def judge_scores(n: int, seed: int) -> Scores:
         for outcomes, picture in zip(verdicts.values(), (hanging, loose, cut)):
             cases.append((kinds, see(picture)))
             outcomes += [fruit.attached for fruit in cases[-1][1]]
-    shares = {name: _share(outcomes) for name, outcomes in verdicts.items()}
+    shares = {name: share(outcomes) for name, outcomes in verdicts.items()}
     return {**shares, "identity": identity(cases), "fruits": len(verdicts["accepts_attached"])}
-
-
-def _share(outcomes: Sequence[bool]) -> float | None:
-    return sum(outcomes) / len(outcomes) if outcomes else None
