@@ -6,16 +6,17 @@ from collections import Counter, defaultdict
 import numpy as np
 
 import wellposed
+from wellposed.worlds.catalog.clevr import WORLD
 from wellposed.worlds.make import render_examples, sample_example
 
 SEED = 9001  # no model was trained or tuned on it
 NEAR = 6  # pixels between a centre and the true one
 
 model, count = wellposed.load(), int(sys.argv[1]) if sys.argv[1:] else 600
-names, data = list(model.vocabulary.relations), render_examples(SEED, 0, range(count), varied=True)
+names, data = list(model.vocabulary.relations), render_examples(WORLD, SEED, 0, range(count), varied=True)
 tallies: dict[str, Counter[str]] = defaultdict(Counter)
 for index, picture in enumerate(data["ims"]):
-    truth, seen = sample_example(SEED, 0, index, varied=True)[0], model.describe(picture)
+    truth, seen = sample_example(WORLD, SEED, 0, index, varied=True)[0], model.describe(picture)
     pixels, partner = data["pixel"][index, : len(truth.solids)], {}
     for number, item in enumerate(seen.objects):
         distances = np.linalg.norm(pixels - (item.x, item.y), axis=1)
@@ -26,7 +27,7 @@ for index, picture in enumerate(data["ims"]):
     claims = [
         (partner.get(r.subject), partner.get(r.object), names.index(r.relation)) for r in seen.relations
     ]
-    facts = {tuple(fact) for fact in np.argwhere(truth.relations()).tolist()}
+    facts = {tuple(fact) for fact in np.argwhere(WORLD.truth(truth)).tolist()}
     bright = truth.look.small == 0.5  # the looks modelled on Relational CLEVR
     for group in ["all"] + ["bright"] * bright:
         tallies[f"{group}, objects"].update(true=len(wanted), claimed=len(seen.objects), right=right)

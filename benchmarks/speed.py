@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import wellposed
+from wellposed.worlds.catalog.clevr import WORLD
 from wellposed.worlds.make import sample_example
 
 SEED = 9001  # no model was trained or tuned on it
@@ -42,7 +43,7 @@ def main(folder: Path) -> None:
         print(f"{name:58}{seconds * 1000:9.1f} ms", flush=True)
 
     model = wellposed.load("clevr")
-    texts = [model.vocabulary.text(sample_example(SEED, 3, index)[1]) for index in range(5000)]
+    texts = [model.vocabulary.text(sample_example(WORLD, SEED, 3, index)[1]) for index in range(5000)]
     picture = folder / "one.png"
     model.generate(texts[0])[0].save(picture)
     print(f"{os.cpu_count()} cores, {model.engine.device}; three relations; retries and PNGs included")

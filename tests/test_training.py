@@ -11,9 +11,8 @@ from PIL import Image
 
 import wellposed
 from wellposed import training
-from wellposed.evaluation.judge import Judge
 from wellposed.relations.objects.learning import recipe
-from wellposed.relations.training import without_false_declarations
+from wellposed.relations.objects.learning.finishing import without_false_declarations
 
 
 def shorten(patch, **steps):
@@ -31,7 +30,7 @@ def trained(tmp_path_factory):
     words = flat.VOCABULARY | {"relations": [*flat.RELATIONS, "inside"]}
     (folder / "vocabulary.json").write_text(json.dumps(words))
     with pytest.MonkeyPatch.context() as patch:
-        shorten(patch, find=250, locate=150, name=150, draw=150, harden=30, space=500, relate=700)
+        shorten(patch, find=250, locate=150, centre=60, name=150, draw=150, harden=30, space=500, relate=700)
         return wellposed.train(
             folder, folder / "model", vocabulary=folder / "vocabulary.json"
         ), folder / "model"
@@ -84,7 +83,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     data = flat.write(tmp_path / "data", 60)
     for path in data.glob("*.png"):  # and pictures need not be square
         Image.open(path).resize((141, 99)).save(path)
-    shorten(monkeypatch, find=50, locate=4, name=30, draw=4, harden=2, space=4, relate=4)
+    shorten(monkeypatch, find=50, locate=4, centre=2, name=30, draw=4, harden=2, space=4, relate=4)
 
     def train(name, seed=0):
         wellposed.train(data, tmp_path / name, vocabulary=data / "vocabulary.json", seed=seed, device="cpu")
@@ -107,9 +106,3 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         train("broken", seed=1)
     monkeypatch.setattr(training.Run, "save", save)
     assert train("broken") == whole and len(set(saves)) >= 4
-
-
-def test_a_trained_judge_opens(rendered, tmp_path):
-    judge = Judge(wellposed.train_judge(rendered, tmp_path, effort=0.001))
-    assert judge.config["training"]["data"]["seed"] == 77
-    assert len(judge.see(np.load(rendered / "train.npz")["ims"])) == 30

@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from wellposed.diffusion.rules.rule import Rule
     from wellposed.diffusion.rules.settings import RuleSettings
     from wellposed.diffusion.small.training import train_pipeline
-    from wellposed.evaluation.judge_training import train_judge
-    from wellposed.evaluation.relations import evaluate_relations
+    from wellposed.evaluation.clip_tuning import train_clip
+    from wellposed.evaluation.judges.training import train_judge
+    from wellposed.evaluation.relations.protocol import evaluate_relations
     from wellposed.evaluation.rules.ablating import ablate_rule
     from wellposed.evaluation.rules.comparing import compare_rule
     from wellposed.evaluation.rules.protocol import evaluate_rules
     from wellposed.loading import load
     from wellposed.relations.model import RelationModel
+    from wellposed.relations.pixels.presets import Preset
     from wellposed.relations.results import Check, Ranked, Result, Scene, Verdict
     from wellposed.relations.training import train
-    from wellposed.worlds.make import make_clevr
+    from wellposed.worlds.make import make_clevr, make_data
     from wellposed.worlds.orchard.make import make_orchard
 
 __version__ = "0.1.0"
@@ -36,6 +38,7 @@ __all__ = [
     "Drawn",
     "ImpossibleDescription",
     "InputError",
+    "Preset",
     "Ranked",
     "RelationModel",
     "Result",
@@ -52,8 +55,10 @@ __all__ = [
     "learn_rule",
     "load",
     "make_clevr",
+    "make_data",
     "make_orchard",
     "train",
+    "train_clip",
     "train_judge",
     "train_pipeline",
 ]
@@ -71,12 +76,15 @@ _MODULES = {
     "evaluate_rules": "evaluation.rules.protocol",
     "make_orchard": "worlds.orchard.make",
     **dict.fromkeys(["Check", "Ranked", "Result", "Scene", "Verdict"], "relations.results"),
+    "Preset": "relations.pixels.presets",
     "RelationModel": "relations.model",
-    "evaluate_relations": "evaluation.relations",
+    "evaluate_relations": "evaluation.relations.protocol",
     "load": "loading",
     "make_clevr": "worlds.make",
+    "make_data": "worlds.make",
     "train": "relations.training",
-    "train_judge": "evaluation.judge_training",
+    "train_clip": "evaluation.clip_tuning",
+    "train_judge": "evaluation.judges.training",
 }
 
 

@@ -1,19 +1,22 @@
 """The processes that `accelerate launch` or `torchrun` starts, working as one."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from wellposed.errors import InputError
 
+Item = TypeVar("Item")
+
 
 class Cluster:
     """With no launcher, or with `device` None, it is this process alone and Accelerate is left untouched."""
 
     def __init__(self, device: torch.device | None = None) -> None:
-        self.rank, self.size, self.device = 0, 1, device
+        self.rank, self.size, self.device = 0, 1, device or torch.device("cpu")
         if device is not None and int(os.environ.get("WORLD_SIZE", 1)) > 1:
             from accelerate import PartialState
 
@@ -25,13 +28,26 @@ class Cluster:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def add_up(self, tensors: Iterable[Tensor]) -> None:
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its sum over the processes."""
         if self.size > 1:
             from accelerate.utils import reduce
 
-            for tensor in tensors:
-                tensor.copy_(reduce(tensor, "sum"))
+            sums = reduce(torch.cat([tensor.flatten() for tensor in tensors]), "sum")
+            for tensor, total in zip(tensors, sums.split([tensor.numel() for tensor in tensors])):
+                tensor.copy_(total.view(tensor.shape))
+
+    def share(self, count: int) -> range:
+        """This process's run of `count` jobs."""
+        return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def gather(self, items: list[Item]) -> list[Item]:
+        """Every process's items, in the order of their shares."""
+        if self.size == 1:
+            return items
+        from accelerate.utils import gather_object
+
+        return gather_object(items)
 
     def once(self, work: Callable[[], object]) -> None:
         """The leader does the work while the others wait. Its InputError stops them all."""

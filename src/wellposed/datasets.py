@@ -52,6 +52,12 @@ class Dataset:
         return zlib.crc32(np.ascontiguousarray(self.pictures).data, zlib.crc32(said))
 
 
+def vocabulary_for(source: PathLike, chosen: PathLike | None) -> Vocabulary:
+    """The chosen one; or else the data's own vocabulary.json; or else CLEVR's."""
+    own = (Path(source) if Path(source).is_dir() else Path(source).parent) / "vocabulary.json"
+    return Vocabulary.load(chosen or (own if own.is_file() else "clevr"))
+
+
 def load_dataset(source: PathLike, vocabulary: Vocabulary) -> Dataset:
     """An npz file, a folder with train.npz, or a folder with metadata.jsonl or metadata.csv."""
     path = Path(source)

@@ -45,6 +45,18 @@ def jitter_colors(pictures: Tensor, strength: float, exposure: float = 0.0) -> T
     return (gray.lerp(pictures, 1 + draw(0.12)) * gain + draw(0.03) + grain).clamp_(0, 1)
 
 
+def mixture_loss(mass: Tensor, named: Tensor, wanted: Tensor, credit: Tensor | float = 0.0) -> Tensor:
+    """Takes each object of a caption, one-hot in `wanted` (N, M, values), as a draw from a picture's cells.
+
+    Cells have log masses (N, cells) and attribute log-probabilities `named` (N, cells, values).
+    `credit` (N, cells) is the log of how much a draw from each cell counts.
+    """
+    total, said = mass.logsumexp(1), wanted.any(2)
+    likelihood = (wanted @ named.mT + (mass + credit)[:, None]).logsumexp(2) - total[:, None]
+    # The likelihood fixes masses only up to a factor. The second term puts an object's near 1.
+    return -(likelihood * said).sum() / said.sum().clamp(min=1) + 0.1 * (total - 1.2).square().mean()
+
+
 class AttributeCoder(nn.Module):
     """Lays the values of all attributes side by side in one vector."""
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 @overload
-def load(model: Literal["clevr"] = "clevr", *, device: str | None = None) -> RelationModel: ...
+def load(
+    model: Literal["clevr", "rooms", "blocks"] = "clevr", *, device: str | None = None
+) -> RelationModel: ...
 @overload
 def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> "DiffusionModel": ...
 @overload

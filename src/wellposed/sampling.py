@@ -34,20 +34,24 @@ def langevin(
     noises: Iterable[Tensor],
     *,
     limit: float | None = None,
+    bounded: bool = False,
+    traced: bool = False,
     on_step: Callable[[Tensor], None] | None = None,
 ) -> Tensor:
     """Eq. 2 of Liu et al. (2021): x <- x - size * grad E(x) + noise * N(0, I).
 
     `noises` holds one standard normal tensor a step, so that the caller can give each sample its own seed.
-    `limit` bounds the gradient's norm over the last axis, in units of 1 / level.
+    `limit` bounds the gradient's norm over the last axis, in units of 1 / level. `bounded` keeps x in [0, 1].
+    With `traced`, the result can be differentiated through the last step, for the energy's own weights.
     """
     for step, noise in zip(steps, noises):
         with torch.enable_grad():
             x = x.detach().requires_grad_()
-            (gradient,) = torch.autograd.grad(energy(x, step.level).sum(), x)
+            (gradient,) = torch.autograd.grad(energy(x, step.level).sum(), x, create_graph=traced)
         if limit is not None:
             gradient = gradient / (gradient.norm(dim=-1, keepdim=True) * (step.level / limit)).clamp(min=1)
         x = x.detach() - step.size * gradient + step.noise * noise
+        x = x.clamp(0, 1) if bounded else x
         if on_step is not None:
             on_step(x)
     return x

@@ -1,5 +1,7 @@
 """Model folders: config.json, with a format version, beside half-precision weights.safetensors."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,13 @@ def choose_device(name: str | None = None) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"The device {name!r} is not available. Try cpu, cuda or mps.") from None
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 in hardware."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], header: dict[str, str] | None = None) -> None:
@@ -62,17 +71,30 @@ def save_model(folder: Path, kind: str, config: dict[str, Any], module: nn.Modul
     write_json(folder / "config.json", {"format_version": FORMAT_VERSION, "kind": kind, **config})
 
 
-def read_config(folder: PathLike, kind: str) -> dict[str, Any]:
+def read_config(folder: PathLike, *kinds: str) -> dict[str, Any]:
     path = Path(folder, "config.json")
     if not path.is_file():
         raise InputError(f"{folder} has no config.json. If it is a training run, it has not finished.")
     config = read_json(path)
     require_version(config.get("format_version") if isinstance(config, dict) else None, FORMAT_VERSION, path)
-    if config.get("kind") != kind:
+    if config.get("kind") not in kinds:
+        wanted = " or ".join(map(repr, kinds))
         raise InputError(
-            f"{folder} holds a model of kind {config.get('kind')!r}, but {kind!r} is needed here."
+            f"{folder} holds a model of kind {config.get('kind')!r}, but {wanted} is needed here."
         )
     return config
+
+
+@contextmanager
+def building(folder: PathLike) -> Iterator[None]:
+    """Around the making of networks from a folder's config. It leaves the caller's random numbers alone."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{Path(folder, 'config.json')} is damaged: {error}") from None
 
 
 def load_weights(folder: PathLike, module: nn.Module) -> None:

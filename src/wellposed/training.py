@@ -1,11 +1,14 @@
-"""The one training loop: seeding, rate schedule, loss scaling, checkpoints, resume and progress."""
+"""The one training loop: seeding, rate schedule, loss scaling, checkpoints, resume, rollback and progress."""
 
+import logging
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +16,14 @@ from tqdm import tqdm
 
 from wellposed.cluster import Cluster
 from wellposed.errors import Diverged, InputError
-from wellposed.files import require_version
+from wellposed.files import claim_folder, require_version
 from wellposed.optimizer import optimizers
 from wellposed.storage import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 CHECKPOINT_SECONDS = 20.0
+MOST_SETBACKS = 4
+log = logging.getLogger("wellposed")
 
 
 def rise_and_fall(step: int, steps: int) -> float:
@@ -39,6 +44,8 @@ class Stage:
     schedule: Callable[[int, int], float] = rise_and_fall
     clip: float = 1.0  # the gradient's largest norm
     scaled: bool = False  # whether the loss must be scaled up, for float16's sake
+    divided: bool = False  # whether processes divide one batch; otherwise each draws its own
+    safe_every: int = 0  # steps between the checkpoints that a divergence rolls back to; with 0 it is fatal
 
 
 @contextmanager
@@ -61,12 +68,14 @@ class Run:
         self.module, self.solvers, self.device = module, solvers, next(module.parameters()).device
         self.scaler = torch.amp.GradScaler(self.device.type, 2.0**12, growth_interval=10**9, enabled=scaled)
         self.step = 0
+        self.setbacks = 0  # each halves the rate
         self.losses: list[float] = []
         self.notes: dict[str, Tensor] = {}  # for the watcher
         self.stopped = False  # a watcher may end the stage early
 
     def save(self, path: Path) -> None:
         numbers = {"format_version": FORMAT_VERSION, "step": self.step, "stopped": self.stopped}
+        numbers |= {"setbacks": self.setbacks}
         numbers |= {"losses": self.losses, "scale": self.scaler.get_scale()}  # type: ignore[dict-item]
         tensors = {name: torch.tensor(value) for name, value in numbers.items()}
         tensors |= {f"notes/{key}": value for key, value in self.notes.items()}
@@ -83,6 +92,7 @@ class Run:
         tensors = read_tensors(path)
         require_version(int(tensors.get("format_version", 0)), FORMAT_VERSION, path)
         self.step, self.stopped = int(tensors["step"]), bool(tensors["stopped"])
+        self.setbacks = int(tensors.get("setbacks", 0))
         self.losses, self.notes = tensors["losses"].tolist(), under("notes/")
         self.scaler.load_state_dict(self.scaler.state_dict() | {"scale": float(tensors["scale"])})
         self.module.load_state_dict(under("model/"))
@@ -99,8 +109,8 @@ class Run:
 class Trainer:
     """Runs stages one after another, with a checkpoint each in `folder`.
 
-    Losses draw their random numbers on the CPU. These depend only on the seed, the stage and the step,
-    so a resumed run equals an unbroken one.
+    Losses draw their random numbers on the CPU. These depend only on the seed, the stage, the step and
+    the process, so a resumed run equals an unbroken one.
     """
 
     def __init__(
@@ -136,6 +146,9 @@ class Trainer:
         self.cluster.once(write)
         return read_tensors(path)
 
+    def skip(self, name: str) -> None:
+        self.progress.n = self.progress.last_print_n = self.progress.n + self.steps[name] * self.stages[name].cost
+
     def fit(
         self,
         name: str,
@@ -147,8 +160,8 @@ class Trainer:
     ) -> Run:
         """Minimise `loss`, which draws its own batch. Leaves `module` in evaluation mode.
 
-        A loss that yields parts has each differentiated before the next is computed. The parts, over all
-        processes, add up to the whole. `watch` is called before the first step and after each.
+        A loss that yields parts has each differentiated before the next is computed. The parts add up to
+        the whole. `watch` is called before the first step and after each.
         """
         stage, steps, path = self.stages[name], self.steps[name], self.folder / f"{name}.safetensors"
         run = Run(module, solvers or optimizers(module, stage.rate, stage.decay), stage.scaled)
@@ -160,22 +173,46 @@ class Trainer:
         self.progress.set_description_str(name + place)
         self.progress.n = self.progress.last_print_n = self.progress.n + min(run.step, steps) * stage.cost
         module.train()
-        saved, reported = time.monotonic(), run.step
+        due, reported, safe = time.monotonic() + CHECKPOINT_SECONDS, run.step, path.with_stem(f"{name}-safe")
         while run.step < steps and not run.stopped:
-            with seeded(self.seed, name, run.step):
-                self._advance(run, stage, loss, stage.rate * stage.schedule(run.step, steps))
+            if stage.safe_every and run.step % stage.safe_every == 0:
+                self.cluster.once(lambda: run.save(safe))
+            stream = 0 if stage.divided else self.cluster.rank + self.cluster.size * run.setbacks
+            try:
+                with seeded(self.seed, name, run.step, *[stream] * bool(stream)):
+                    rate = stage.rate * stage.schedule(run.step, steps) / 2**run.setbacks
+                    self._advance(run, stage, loss, rate)
+            except Diverged:
+                if not stage.safe_every or run.setbacks == MOST_SETBACKS:
+                    raise
+                self._roll_back(run, stage, safe)
+                reported = min(reported, run.step)
+                continue
             if watch:
                 watch(run)
             self.progress.update(stage.cost)
-            if run.step == steps or run.stopped or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if (began := time.monotonic()) > due or run.step == steps or run.stopped:
                 if self.cluster.leads:
                     run.save(path)
                 self.progress.set_postfix_str(
                     f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}"
                 )
-                saved, reported = time.monotonic(), run.step
+                # A large checkpoint is written less often, so that writing takes a twentieth of the time.
+                now = time.monotonic()
+                due, reported = now + CHECKPOINT_SECONDS * max(1, now - began), run.step
         module.eval()
         return run
+
+    def _roll_back(self, run: Run, stage: Stage, safe: Path) -> None:
+        reached, setbacks = run.step, run.setbacks + 1
+        run.module.zero_grad()
+        run.restore(safe)
+        run.setbacks = setbacks
+        self.cluster.once(lambda: run.save(self.folder / f"{stage.name}.safetensors"))
+        self.progress.n -= (reached - run.step) * stage.cost
+        if self.cluster.leads:
+            message = "Training diverged at step %d. Rolled back to step %d, with the rate at 1/%d."
+            log.warning(message, reached + 1, run.step, 2**setbacks)
 
     def _advance(
         self, run: Run, stage: Stage, loss: Callable[[], Tensor | Iterable[Tensor]], rate: float
@@ -184,7 +221,8 @@ class Trainer:
         for part in [parts] if isinstance(parts, Tensor) else parts:
             run.scaler.scale(part).backward()
             total += part.detach()
-        self.cluster.add_up([total, *(weight.grad for weight in weights if weight.grad is not None)])
+        if self.cluster.size > 1:
+            self._agree(run.module, total, 1 if stage.divided else self.cluster.size)
         for solver in run.solvers:
             run.scaler.unscale_(solver)
         norm = nn.utils.clip_grad_norm_(weights, stage.clip)
@@ -201,3 +239,28 @@ class Trainer:
         run.scaler.update()
         run.losses.append(total.item())
         run.step += 1
+
+    def _agree(self, module: nn.Module, loss: Tensor, batches: int) -> None:
+        """Give every process the same loss, gradients and batch statistics."""
+        shared = [loss]
+        for weight in module.parameters():
+            if weight.requires_grad:
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                shared.append(weight.grad)
+        if batches > 1:
+            shared += [value for name, value in module.named_buffers() if "running_" in name]
+        self.cluster.add_up(shared)
+        for tensor in shared:
+            tensor /= batches
+
+
+def begin_run(folder: Path, settings: dict[str, Any], cluster: Cluster, last: str = "config.json") -> bool:
+    """Claim a model's folder. Returns whether training is left to do: whether the file `last` is absent."""
+    cluster.once(lambda: claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **settings}))
+    return not (folder / last).exists()
+
+
+def finish_run(trainer: Trainer, save: Callable[[], object]) -> None:
+    """The leader saves the model, and only then drops the checkpoints."""
+    trainer.cluster.once(save)
+    trainer.cluster.once(lambda: shutil.rmtree(trainer.folder))

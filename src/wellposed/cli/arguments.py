@@ -7,6 +7,7 @@ from pathlib import Path
 from wellposed import __version__
 from wellposed.cli import options
 from wellposed.cli.rule_arguments import add_rule
+from wellposed.worlds.catalog import world_names
 
 
 def build_parser() -> ArgumentParser:
@@ -55,9 +56,9 @@ def build_parser() -> ArgumentParser:
     )
 
     sub = command("data", "render a labelled data set; repeat the command to resume", "seed", out="a folder")
-    sub.add_argument("world", choices=["clevr", "orchard"])
+    sub.add_argument("world", choices=[*world_names(), "orchard"])
     sub.add_argument("-n", type=int, required=True, help="training pictures")
-    add = sub.add_argument_group("clevr").add_argument
+    add = sub.add_argument_group("rendered worlds").add_argument
     add("--test-size", type=int, metavar="N", help="pictures a test set (default: n / 20, up to 1000)")
     add("--varied", action="store_true", help="vary the camera, light and floor")
     add = sub.add_argument_group("orchard").add_argument
@@ -65,23 +66,43 @@ def build_parser() -> ArgumentParser:
     add("--attached", action="store_true", help="photos for a rule: all fruit hangs, in a subfolder a kind")
 
     sub = command("train", "train a model; repeat the command to resume", "seed", "effort", out="a folder")
-    sub.add_argument("data", type=Path, help="an npz with ims and labels, or a folder of captioned pictures")
+    options.add_data(sub)
     sub.add_argument(
         "--engine",
-        choices=["objects", "diffusion"],
+        choices=["objects", "pixels", "diffusion"],
         default="objects",
-        help="diffusion makes a small text-to-image pipeline, like orchard (default: objects)",
+        help="pixels is the paper's model; diffusion makes a small text-to-image pipeline (default: objects)",
     )
-    sub.add_argument("--vocabulary", metavar="clevr|FILE", help="(default: clevr)")
     sub.add_argument(
         "--also-read",
         action="append",
         metavar="DATA",
         help="other looks to read but not draw; repeatable",
     )
+    add = sub.add_argument_group("pixels").add_argument
+    add(
+        "--preset",
+        choices=["small", "paper"],
+        help="32 px for a CPU, or the authors' 128 px (default: small)",
+    )
+    add(
+        "--embedding",
+        choices=["attributes", "phrases", "sentence"],
+        help="of a relation (default: attributes)",
+    )
+    add("--text-encoder", metavar="MODEL", help="a folder or hub id, for phrases or sentence (default: CLIP)")
+    add("--holistic", action="store_true", help="the baseline: one condition for a whole description")
+    add("--augment", action="store_true", help="crop and tint the pictures of the replay buffer")
 
-    sub = command("train-judge", "train the CLEVR judge", "seed", "effort", out="a folder")
-    sub.add_argument("data", type=Path, help="a folder written by `wellposed data clevr`")
+    sub = command("train-clip", "fine-tune CLIP, as a baseline", "seed", "effort", out="a folder")
+    options.add_data(sub)
+    sub.add_argument("--clip", metavar="MODEL", help="a folder or hub id (default: CLIP ViT-B/32)")
+
+    sub = command("train-judge", "train a judge for `eval relations`", "seed", "effort", out="a folder")
+    options.add_data(sub)
+    add = sub.add_argument
+    add("--from-truth", action="store_true", help="train a detector on the ground truth of `wellposed data`")
+    add("--smallest", type=int, metavar="PX", help="also learn pictures reduced to this side")
 
     add_rule(commands)
 
@@ -95,6 +116,23 @@ def build_parser() -> ArgumentParser:
     )
     add = sub.add_argument_group("relations").add_argument
     add("--data", type=Path, metavar="FILE", help="a test npz or a folder of them (default: render them)")
-    add("--judge", type=Path, metavar="DIR", help="(default: the bundled one)")
+    add(
+        "--world",
+        choices=world_names(),
+        help="whose test sets to render (default: the one with the model's words)",
+    )
+    add(
+        "--judge",
+        type=Path,
+        metavar="DIR",
+        help="a folder from train-judge (default: the world's bundled one)",
+    )
+    add("--holistic", metavar="MODEL", help="a pixel model to score as the holistic baseline")
+    add(
+        "--clip",
+        action="append",
+        metavar="MODEL",
+        help="a CLIP folder or hub id to score as a baseline; repeatable",
+    )
     add("--no-frechet", action="store_true", help="skip the Fréchet distance, which downloads DINOv2")
     return parser

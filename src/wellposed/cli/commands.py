@@ -1,18 +1,21 @@
 """One function a command, each a thin layer over a Python call. They return the exit status."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 import wellposed
 from wellposed.cli import reports
 from wellposed.cli.options import DIFFUSION, given
+from wellposed.cluster import Cluster
 from wellposed.errors import InputError
 from wellposed.files import read_text
 from wellposed.images import require_png
@@ -52,6 +55,12 @@ def _refuse(options: Namespace, what: str, *names: str) -> None:
             raise InputError(f"--{flag} is not for {what}.")
 
 
+def _report(result: object) -> None:
+    """Of several processes that worked on one result, the first tells it."""
+    if os.environ.get("RANK", "0") == "0":
+        print(result)
+
+
 def _save(result: "Result | Drawn", path: Path) -> bool:
     """Write a picture and say so. Returns whether it failed its check."""
     result.save(path)
@@ -67,11 +76,20 @@ def _save(result: "Result | Drawn", path: Path) -> bool:
     return not result.ok
 
 
-def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], int]":
-    """The pictures to come, and their number."""
+def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], range, int]":
+    """This process's pictures to come, their indices, and the number that all processes make."""
 
     def read(validate: Callable[[str], object]) -> list[str]:
         return [options.description] if options.source is None else _lines(options.source, validate)
+
+    def shared(texts: list[str], device: Any, stream: Callable[..., Any]) -> tuple[Any, range, int]:
+        cluster, total = Cluster(device), len(texts) * options.n
+        # Every process checks the whole request, so that all refuse it or none.
+        results, own = stream(texts, options.n, seed=options.seed), cluster.share(total)
+        if cluster.size > 1:
+            mine = [texts[index // options.n] for index in own]
+            results = stream(mine, seed=options.seed + own.start) if mine else iter(())
+        return results, own, total
 
     model = wellposed.load(options.model, **given(options, "device", *DIFFUSION))
     if isinstance(model, RelationModel):
@@ -82,17 +100,17 @@ def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], int]":
             "steps",
             "guidance",
         )
-        texts = read(model.parse)
-        return model.stream(texts, options.n, seed=options.seed, record=options.gif), len(texts) * options.n
+        return shared(read(model.parse), model.engine.device, partial(model.stream, record=options.gif))
     _refuse(options, "Stable Diffusion", "gif")
     rules = model.load_rules(options.rules or [])
     texts = read(lambda line: model.require_fit(line, rules))
-    settings = given(options, "seed", "steps", "guidance")
-    return model.stream(texts, options.n, rules=rules, **settings), len(texts) * options.n
+    return shared(
+        texts, model.device, partial(model.stream, rules=rules, **given(options, "steps", "guidance"))
+    )
 
 
 def generate(options: Namespace) -> int:
-    (results, total), out = _stream(options), Path(options.out)
+    (results, own, total), out = _stream(options), Path(options.out)
     is_folder = out.is_dir() or options.out.endswith(("/", "\\"))
     one_file = not is_folder and out.suffix.lower() in (".png", ".jpg", ".jpeg", ".gif", ".webp")
     if one_file and total > 1:
@@ -100,7 +118,7 @@ def generate(options: Namespace) -> int:
     if one_file:
         require_png(out)
     failures = 0
-    for index, result in enumerate(tqdm(results, total=total, unit="picture", delay=2)):
+    for index, result in enumerate(tqdm(results, total=len(own), unit="picture", delay=2), own.start):
         path = out if one_file else out / f"{index:0{max(5, len(str(total - 1)))}}.png"
         _require_new(path, options.source)
         failures += _save(result, path)
@@ -152,32 +170,32 @@ def data(options: Namespace) -> int:
         print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))
         return 0
     _refuse(options, options.world, "kinds", "attached")
-    print(
-        wellposed.make_clevr(
-            options.out, options.n, test_size=options.test_size, seed=options.seed, varied=options.varied
-        )
-    )
+    settings = given(options, "test_size", "seed", "varied")
+    print(wellposed.make_data(options.world, options.out, options.n, **settings))
     return 0
 
 
 def train(options: Namespace) -> int:
-    settings = given(options, "vocabulary", "also_read", "seed", "effort", "device")
+    for_relations = ("vocabulary", "also_read", "preset", "embedding", "text_encoder", "holistic", "augment")
+    settings = given(options, "seed", "effort", "device")
     if options.engine == "diffusion":
-        _refuse(options, "the diffusion engine", "vocabulary", "also_read")
-        print(wellposed.train_pipeline(options.data, options.out, **settings))
+        _refuse(options, "the diffusion engine", *for_relations)
+        _report(wellposed.train_pipeline(options.data, options.out, **settings))
         return 0
-    print(
-        reports.training(options.out, wellposed.train(options.data, options.out, **settings).info["held_out"])
-    )
+    model = wellposed.train(options.data, options.out, **settings, **given(options, "engine", *for_relations))
+    _report(reports.training(options.out, model.info))
+    return 0
+
+
+def train_clip(options: Namespace) -> int:
+    settings = given(options, "clip", "vocabulary", "seed", "effort", "device")
+    _report(wellposed.train_clip(options.data, options.out, **settings))
     return 0
 
 
 def train_judge(options: Namespace) -> int:
-    print(
-        wellposed.train_judge(
-            options.data, options.out, seed=options.seed, effort=options.effort, device=options.device
-        )
-    )
+    settings = given(options, "vocabulary", "from_truth", "smallest", "seed", "effort", "device")
+    _report(wellposed.train_judge(options.data, options.out, **settings))
     return 0
 
 
@@ -191,15 +209,15 @@ def eval(options: Namespace) -> int:
     if options.suite == "rules":
         from wellposed.diffusion.loading import load_diffusion
 
-        _refuse(options, "eval rules", "data", "judge", "no_frechet")
+        _refuse(options, "eval rules", "data", "world", "judge", "holistic", "clip", "no_frechet")
         pipeline = load_diffusion(options.model or "orchard", device=options.device)
         scores = wellposed.evaluate_rules(pipeline, **given(options, "n", "seed"))
-        print(json.dumps(scores) if options.json else reports.rule_evaluation(scores))
+        _report(json.dumps(scores) if options.json else reports.rule_evaluation(scores))
         return 0
     model, settings = (
         load_relations(options.model or "clevr", options.device),
-        given(options, "data", "judge", "n", "seed"),
+        given(options, "data", "world", "judge", "holistic", "clip", "n", "seed"),
     )
     scores = wellposed.evaluate_relations(model, frechet=not options.no_frechet, **settings)
-    print(json.dumps(scores) if options.json else reports.evaluation(scores))
+    _report(json.dumps(scores) if options.json else reports.evaluation(scores))
     return 0

@@ -1,6 +1,7 @@
 """Options that several commands share. Nothing heavy is imported here."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 DIFFUSION = ("precision", "prediction", "config")
@@ -23,6 +24,15 @@ def command(commands: Any, name: str, summary: str, *shared: str, out: str | Non
     if {"model", "effort", "device"} & {*shared}:
         sub.add_argument("--device", help="cpu, cuda or mps (default: the best present)")
     return sub
+
+
+def add_data(sub: ArgumentParser) -> None:
+    sub.add_argument("data", type=Path, help="an npz with ims and labels, or a folder of captioned pictures")
+    sub.add_argument(
+        "--vocabulary",
+        metavar="clevr|rooms|blocks|FILE",
+        help="(default: the data's vocabulary.json, or else clevr)",
+    )
 
 
 def add_diffusion(sub: ArgumentParser) -> Any:

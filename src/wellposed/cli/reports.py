@@ -35,23 +35,31 @@ def scene(name: str, seen: Scene, vocabulary: Vocabulary) -> str:
     return "\n".join(lines)
 
 
-def training(folder: str, held_out: dict[str, float]) -> str:
+def training(folder: str, info: dict[str, Any]) -> str:
+    held_out = info["held_out"]
+    choice = (
+        f" It is the average at step {info['chosen_step']}; rollbacks: {info['rollbacks']}."
+        if "chosen_step" in info
+        else ""
+    )
     return (
         f"{folder}: of {held_out['pictures']} held-out captions, the model finds "
         f"{held_out['captions_read']:.1%} true of their pictures, and draws "
-        f"{held_out['captions_drawn']:.1%} right at the first try, by its own check."
+        f"{held_out['captions_drawn']:.1%} right at the first try, by its own check.{choice}"
     )
 
 
 def evaluation(scores: dict[str, Any]) -> str:
-    rows = {
-        f"{kind} {k}R": row
-        for kind in ("generation", "editing", "equivalence")
-        for k, row in scores[kind].items()
-    }
-    rows |= {kind: scores[kind] for kind in ("retrieval", "judge", "frechet") if scores[kind]}
-    table = [f"{name:16}{_cells(row)}" for name, row in rows.items()]
-    return "\n".join([*table, scores["note"]])
+    def table(part: dict[str, Any]) -> list[str]:
+        kinds = ("generation", "editing", "equivalence")
+        rows = {f"{kind} {k}R": row for kind in kinds for k, row in part.get(kind, {}).items()}
+        rows |= {kind: part[kind] for kind in ("retrieval", "judge", "frechet") if part.get(kind)}
+        return [f"{name:16}{_cells(row)}" for name, row in rows.items()]
+
+    baselines = (
+        text for name, part in scores["baselines"].items() for text in (f"\nBaseline: {name}", *table(part))
+    )
+    return "\n".join([*table(scores), *baselines, scores["note"]])
 
 
 def rule_evaluation(scores: dict[str, Any]) -> str:

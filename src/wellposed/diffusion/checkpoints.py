@@ -9,7 +9,7 @@ from diffusers.loaders.single_file_utils import SingleFileComponentError
 
 from wellposed.errors import InputError, first_line
 from wellposed.files import PathLike, read_json
-from wellposed.storage import read_header
+from wellposed.storage import has_bfloat16, read_header
 
 Pipeline = Any  # diffusers builds its pipelines' attributes as it runs
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -20,10 +20,7 @@ FAILURES = (OSError, ValueError, KeyError, RuntimeError, SingleFileComponentErro
 def choose_precision(name: str | None, device: torch.device) -> torch.dtype:
     """By default float16 on CUDA, bfloat16 on processors that have it in hardware, and else float32."""
     if name is None:
-        native = device.type == "cpu" and any(
-            map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16"))
-        )
-        name = "float16" if device.type == "cuda" else "bfloat16" if native else "float32"
+        name = "float16" if device.type == "cuda" else "bfloat16" if has_bfloat16(device) else "float32"
     if name not in PRECISIONS:
         raise InputError(f"The precision must be one of {', '.join(PRECISIONS)}, not {name!r}.")
     return PRECISIONS[name]

@@ -75,6 +75,7 @@ def require_possible(
         stack = _paths(ties, start)
         if vocabulary.tallest_stack is not None and len(stack) > vocabulary.tallest_stack:
             reason = f"These need a stack of {len(stack)}, and the tallest is {vocabulary.tallest_stack}"
+            reason = "This model stacks nothing" if vocabulary.tallest_stack == 1 else reason
             raise refuse(reason, [index for path in stack.values() for index in path])
 
 

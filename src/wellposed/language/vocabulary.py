@@ -12,6 +12,7 @@ from wellposed.files import PathLike, read_json, require_version
 from wellposed.language.description import UNSAID, Attributes, Description, Triplet
 
 FORMAT_VERSION = 1
+BUNDLED = ("clevr", "rooms", "blocks")
 RESERVED_ATTRIBUTES = ("x", "y")  # they sit beside the attributes in `describe --json`
 
 
@@ -39,10 +40,12 @@ class Vocabulary:
 
     @classmethod
     def load(cls, source: PathLike) -> "Vocabulary":
-        """Open a vocabulary by its bundled name, `clevr`, or from a JSON file."""
-        path = Path(__file__).with_name("clevr.json") if source == "clevr" else Path(source)
+        """Open a vocabulary by its bundled name, or from a JSON file."""
+        path = Path(__file__).with_name(f"{source}.json") if source in BUNDLED else Path(source)
         if not path.is_file():
-            raise InputError(f"There is no vocabulary file {path}. The bundled vocabulary is 'clevr'.")
+            raise InputError(
+                f"There is no vocabulary file {path}. The bundled ones are {', '.join(BUNDLED)}."
+            )
         return cls.from_json(read_json(path), path)
 
     @classmethod

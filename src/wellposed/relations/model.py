@@ -1,70 +1,71 @@
 """A relation model, as users call it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from PIL import Image
 
 from wellposed import storage
+from wellposed.cluster import Cluster
 from wellposed.errors import InputError
 from wellposed.files import PathLike
-from wellposed.images import Picture, read_image, resized
+from wellposed.images import Picture, read_image
 from wellposed.language.consistency import canonical, require_possible
 from wellposed.language.description import Description
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.layers import from_image, to_image
-from wellposed.relations.objects import editing, generating
-from wellposed.relations.objects.engine import Engine, Reading, working_size
-from wellposed.relations.objects.examples import Examples
-from wellposed.relations.objects.matching import Matcher
-from wellposed.relations.results import Check, Ranked, Result, Scene, SeenObject, SeenRelation
+from wellposed.relations.results import Check, Ranked, Result, Scene
 
 MOST_OBJECTS = 8
 MOST_PICTURES = 1_000_000
 RETRIES = 3
 BATCH = 384
-READ_AT_ONCE = 12
 
 Text = str | Description
 
 
-class RelationModel:
+class RelationModel(ABC):
     """Generates, edits and reads pictures. Get one from `wellposed.load` or `wellposed.train`."""
 
-    def __init__(self, engine: Engine, info: dict[str, Any] | None = None) -> None:
+    kind: ClassVar[str]  # its engine's name
+
+    def __init__(self, engine: Any, info: dict[str, Any] | None = None) -> None:
         self.engine = engine
         self.info = info or {}  # how it was trained, and its held-out scores
 
-    @classmethod
-    def from_pretrained(cls, folder: PathLike, device: str | None = None) -> "RelationModel":
-        config = storage.read_config(folder, "objects")
-        try:
-            vocabulary, (width, height) = Vocabulary.from_json(config["vocabulary"]), config["size"]
-            with torch.random.fork_rng(devices=[]):
-                engine = Engine(vocabulary, (width, height))
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{Path(folder, 'config.json')} is damaged: {error}") from None
-        storage.load_weights(folder, engine)
-        return cls(engine.to(storage.choose_device(device)), config.get("training"))
+    @staticmethod
+    def from_pretrained(folder: PathLike, device: str | None = None) -> "RelationModel":
+        from wellposed.relations.objects.model import ObjectModel
+        from wellposed.relations.pixels.model import PixelModel
+
+        kinds: dict[str, type[RelationModel]] = {"objects": ObjectModel, "pixels": PixelModel}
+        config, where = storage.read_config(folder, *kinds), Cluster(storage.choose_device(device)).device
+        with storage.building(folder):
+            model = kinds[config["kind"]]._build(config, Vocabulary.from_json(config["vocabulary"]), where)
+        storage.load_weights(folder, model.engine)
+        model.engine.to(where)
+        return model
 
     def save_pretrained(self, folder: PathLike) -> None:
-        config = {"size": self.engine.size, "training": self.info, "vocabulary": self.vocabulary.to_json()}
-        storage.save_model(Path(folder), "objects", config, self.engine)
+        config = {"size": self.size, **self._settings(), "training": self.info}
+        storage.save_model(
+            Path(folder), self.kind, config | {"vocabulary": self.vocabulary.to_json()}, self.engine
+        )
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.engine.vocabulary
 
-    @cached_property
-    def _examples(self) -> Examples:
-        return Examples(self.engine)
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the pictures that it generates."""
+        return self.engine.size
 
     def parse(self, description: Text, most_objects: int | None = MOST_OBJECTS) -> Description:
         """The description's objects and triplets. Raises InputError if it is not understood or impossible."""
@@ -122,14 +123,10 @@ class RelationModel:
         for attempt in range(retries + 1):
             wanted = [canonical(requests[seed][1], self.vocabulary) for seed in pending]
             rngs = [np.random.default_rng([seed, attempt]) for seed in pending]
-            films = [
-                [resized(to_image(self.engine.draw(objects)), self.engine.size) for objects in steps]
-                for steps in generating.lay_out(self.engine, self._examples, wanted, rngs, record)
-            ]
-            for seed, film, reading in zip(pending, films, self._read([film[-1] for film in films])):
-                text, description = requests[seed]
-                check = Matcher(reading, self.vocabulary).check(description)
-                result = Result(film[-1], text, seed, check, attempt + 1, tuple(film[:-1]))
+            films = self._draw(wanted, rngs, record)
+            checks = self._check([film[-1] for film in films], [requests[seed][1] for seed in pending])
+            for seed, film, check in zip(pending, films, checks):
+                result = Result(film[-1], requests[seed][0], seed, check, attempt + 1, tuple(film[:-1]))
                 results[seed] = _better(results.get(seed), result)
             if not (pending := [seed for seed in pending if not results[seed].ok]):
                 break
@@ -139,64 +136,70 @@ class RelationModel:
     def edit(self, image: Picture, description: Text, *, seed: int = 0, retries: int = RETRIES) -> Result:
         """Move as little as possible, and add what is missing, so that the description holds.
 
-        The result has the input's size, and the same pixels away from the changed objects and their shadows.
+        The result has the input's size, and its very pixels away from what changed.
         """
         _require_counts(seed, retries)
-        parsed, text, original = self.parse(description), self._text(description), read_image(image)
-        (reading,) = self._read([original])
-        if check := Matcher(reading, self.vocabulary, editing.TOLERANCE).check(parsed):
-            return Result(original, text, seed, check, 0)
-        tries = editing.edits(
-            self.engine, self._examples, original, reading, canonical(parsed, self.vocabulary), seed
-        )
+        parsed, text = self.parse(description), self._text(description)
         best = None
-        for count, edited in enumerate(islice(tries, retries + 1), 1):
-            check = Matcher(self._read([edited])[0], self.vocabulary, editing.TOLERANCE).check(parsed)
-            if (best := _better(best, Result(edited, text, seed, check, count))).ok:
+        for count, (edited, check) in enumerate(
+            islice(self._edits(read_image(image), parsed, seed), retries + 2)
+        ):
+            if (count or check) and (best := _better(best, Result(edited, text, seed, check, count))).ok:
                 break
         assert best is not None
         return best
 
+    @abstractmethod
     def describe(self, image: Picture) -> Scene:
         """The objects, and every relation that holds between them, in both directions."""
-        picture = read_image(image)
-        (reading,) = self._read([picture])
-        centres = reading.objects.boxes[:, :2].cpu().numpy() * picture.size / working_size(*picture.size)
-        objects = (
-            SeenObject(self.vocabulary.names(attributes), *centre)
-            for attributes, centre in zip(reading.objects.attributes.tolist(), centres.round(1).tolist())
-        )
-        names = list(self.vocabulary.relations)
-        facts = (reading.odds > 0).nonzero().tolist()
-        return Scene(tuple(objects), tuple(SeenRelation(i, names[r], j) for i, j, r in facts if i != j))
 
     def check(self, image: Picture, description: Text) -> Check:
         """A verdict and an energy for each relation."""
         parsed = self.parse(description, most_objects=None)
-        return Matcher(self._read([read_image(image)])[0], self.vocabulary).check(parsed)
+        return self._check([read_image(image)], [parsed])[0]
 
     def rank(self, image: Picture, descriptions: Iterable[Text]) -> list[Ranked]:
         """Best match first: those that hold, then the rest, each by energy. The picture is read once."""
         if isinstance(descriptions, str):
             raise InputError("rank takes a list of descriptions, not one string.")
-        matcher, ranked = Matcher(self._read([read_image(image)])[0], self.vocabulary), []
-        for index, text in enumerate(descriptions):
-            _, holds, energy = matcher.assign(parse(text, self.vocabulary) if isinstance(text, str) else text)
-            ranked.append(Ranked(index, self._text(text), energy, holds))
+        texts = list(descriptions)
+        parsed = (parse(text, self.vocabulary) if isinstance(text, str) else text for text in texts)
+        ranked = (
+            Ranked(index, self._text(texts[index]), energy, holds)
+            for index, (holds, energy) in enumerate(self._match(read_image(image), parsed))
+        )
         return sorted(ranked, key=lambda item: (not item.holds, item.energy))
 
-    @torch.no_grad()
-    def _read(self, images: Sequence[Image.Image]) -> list[Reading]:
-        """Pictures of one size."""
-        readings = []
-        for start in range(0, len(images), READ_AT_ONCE):
-            batch = [
-                from_image(resized(image, working_size(*image.size)))
-                for image in images[start:][:READ_AT_ONCE]
-            ]
-            pictures = torch.stack(batch).contiguous(memory_format=torch.channels_last)
-            readings += self.engine.read(pictures.to(self.engine.device))
-        return readings
+    # What an engine supplies.
+
+    @classmethod
+    @abstractmethod
+    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> "RelationModel":
+        """The model that a saved config describes, without its weights."""
+
+    def _settings(self) -> dict[str, Any]:
+        """What `_build` needs beyond the size and the vocabulary."""
+        return {}
+
+    @abstractmethod
+    def _draw(
+        self, wanted: list[Description], rngs: list[np.random.Generator], record: bool
+    ) -> list[list[Image.Image]]:
+        """One try at each picture, with `record` after the frames that led to it."""
+
+    @abstractmethod
+    def _check(self, images: Sequence[Image.Image], descriptions: Sequence[Description]) -> list[Check]:
+        """Pictures of one size, each against its own description."""
+
+    @abstractmethod
+    def _edits(
+        self, image: Image.Image, wanted: Description, seed: int
+    ) -> Iterator[tuple[Image.Image, Check]]:
+        """The picture as it is, and then an endless run of tries."""
+
+    @abstractmethod
+    def _match(self, image: Image.Image, descriptions: Iterable[Description]) -> Iterator[tuple[bool, float]]:
+        """Whether each description holds, and its energy."""
 
 
 def _require_counts(seed: int, retries: int) -> None:

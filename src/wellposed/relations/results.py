@@ -15,7 +15,7 @@ class Verdict:
 
     statement: str
     holds: bool
-    energy: float  # minus the log-probability that it is true: near 0 when it holds
+    energy: float  # for an objects model, minus the log-probability that it is true: near 0 when it holds
     missing: tuple[str, ...] = ()  # its objects that the picture lacks
 
 

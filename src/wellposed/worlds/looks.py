@@ -34,11 +34,11 @@ class Camera:
         scale = self.focal_length / depth
         return np.stack([SIZE / 2 + x * scale, SIZE / 2 + y * scale, depth], -1)
 
-    def unproject(self, pixels: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        """The world points (N, 3) at the given heights that are seen at `pixels` (N, 2)."""
+    def unproject(self, pixels: np.ndarray, values: np.ndarray, axis: int = 2) -> np.ndarray:
+        """The world points (N, 3) that are seen at `pixels` (N, 2), and have the given values on `axis`."""
         forward = self.forward
         rays = forward + (pixels - SIZE / 2) / self.focal_length @ [[1, 0, 0], [0, forward[2], -forward[1]]]
-        return self.eye + rays * ((heights - self.eye[2]) / rays[:, 2])[:, None]
+        return self.eye + rays * ((values - self.eye[axis]) / rays[:, axis])[:, None]
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class Look:
     most_objects: int = 5
     stacking: float = 0.3
     least_visible: float = 0.6
+    pattern: int = 0  # seeds whatever else a world varies
 
     def floor_colors(self, points: np.ndarray) -> np.ndarray:
         x, y, radius = self.pool

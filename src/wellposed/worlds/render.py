@@ -3,6 +3,7 @@
 A batch is rendered as one Mitsuba scene, with the members side by side in a row and a camera for each.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -12,10 +13,10 @@ import mitsuba as mi
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from wellposed.worlds.clevr import PAINTS, Scene
 from wellposed.worlds.looks import SIZE, Lighting
-from wellposed.worlds.solids import Mesh, grid_faces, solid, turned
+from wellposed.worlds.solids import Mesh, Piece, sheet, turned
 from wellposed.worlds.tracer import register_floor_tracer
+from wellposed.worlds.world import Scene, World
 
 BATCH = 10  # Mitsuba offsets rays in proportion to their coordinates, so the row must stay short
 SPACING = 20.0
@@ -32,25 +33,38 @@ def variant() -> str:
     return name
 
 
-def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
+def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
     """Up to BATCH scenes as (N, SIZE, SIZE, 3) uint8 sRGB."""
     scalar = variant() == "scalar_rgb"
     places = [np.array([(index - (len(scenes) - 1) / 2) * SPACING, 0, 0]) for index in range(len(scenes))]
-    parts: tuple[list[tuple[Mesh, np.ndarray]], ...] = ([], [])  # rubber, metal
+    parts: dict[str, list[Piece]] = defaultdict(list)
     for scene, place in zip(scenes, places):
         floor = _floor(place is places[0], place is places[-1])
-        parts[0].append((floor._replace(points=floor.points + place), scene.look.floor_colors(floor.points)))
+        for piece in (Piece(floor, scene.look.floor_colors(floor.points)), *world.scenery(scene.look)):
+            parts["scenery"].append(
+                piece._replace(mesh=piece.mesh._replace(points=piece.mesh.points + place))
+            )
         for item in scene.solids:
-            mesh = solid(item.shape, scene.look.bevel)
-            paint = np.array(PAINTS[item.attributes[2]]) / 255
-            paint = 0.95 * paint.max() * (paint / paint.max()) ** scene.look.saturation
-            placed = Mesh(item.placed(mesh.points) + place, turned(mesh.normals, item.turn), mesh.faces)
-            parts[item.attributes[3]].append((placed, np.broadcast_to(paint, mesh.points.shape)))
+            for (points, normals, faces), paint, finish in world.pieces(item, scene.look):
+                placed = Mesh(item.placed(points) + place, turned(normals, item.turn), faces)
+                parts[finish].append(Piece(placed, paint))
     color = {"type": "mesh_attribute", "name": "vertex_color"}
-    materials = (
-        {"type": "diffuse", "reflectance": color},
-        {"type": "roughconductor", "alpha": float(lighting.roughness), "specular_reflectance": color},
-    )
+    matte = {"type": "diffuse", "reflectance": color}
+    materials: dict[str, dict[str, Any]] = {
+        "scenery": {"type": "twosided", "both": matte},
+        "matte": matte,
+        "glossy": {
+            "type": "blendbsdf",
+            "weight": 0.1,
+            "a": matte,
+            "b": {"type": "roughconductor", "alpha": 0.2},
+        },
+        "metal": {
+            "type": "roughconductor",
+            "alpha": float(lighting.roughness),
+            "specular_reflectance": color,
+        },
+    }
     description = {
         "type": "scene",
         "integrator": {"type": "path", "max_depth": 3} if scalar else {"type": "floor_tracer"},
@@ -65,12 +79,12 @@ def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray
             "sampler": {"type": "multijitter", "sample_count": lighting.samples},
             **{f"camera{index:02}": _camera(*pair) for index, pair in enumerate(zip(scenes, places))},
         },
-        **{f"mesh{index}": _merge(part, materials[index]) for index, part in enumerate(parts) if part},
+        **{finish: _merge(pieces, materials[finish]) for finish, pieces in parts.items()},
     }
-    world = mi.load_dict(description, parallel=False)
-    row = np.nan_to_num(np.array(mi.render(world, seed=seed)))
+    loaded = mi.load_dict(description, parallel=False)
+    row = np.nan_to_num(np.array(mi.render(loaded, seed=seed)))
     if scalar:  # the library's tracer does not mark the floor, so a quick pass finds each pixel's height
-        points = mi.render(world, integrator=mi.load_dict({"type": "aov", "aovs": "point:position"}), spp=4)
+        points = mi.render(loaded, integrator=mi.load_dict({"type": "aov", "aovs": "point:position"}), spp=4)
         row[..., -1] = np.array(points)[..., -1]
     exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
     channels = np.stack(np.split(row, len(scenes), 1))
@@ -80,8 +94,8 @@ def render(scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray
 
 
 def _smooth_floor(channels: np.ndarray, sigma: float) -> np.ndarray:
-    """Average the grain out of the bare floor: where the last channel, alpha or height, is 0."""
-    color, floor = channels[..., :3], channels[..., -1:] < 1e-4
+    """Average the grain out of the bare scenery: where the last channel, alpha or height, is 0."""
+    color, floor = channels[..., :3], channels[..., -1:] < 1e-3
     blurred = gaussian_filter(np.concatenate([color * floor, floor], -1), (0, sigma, sigma, 0))
     return np.where(floor, blurred[..., :3] / blurred[..., 3:].clip(1e-6), color)
 
@@ -90,8 +104,7 @@ def _smooth_floor(channels: np.ndarray, sigma: float) -> np.ndarray:
 def _floor(first: bool, last: bool) -> Mesh:
     across = [-400] * first + [*np.linspace(-SPACING / 2, SPACING / 2, 21)] + [400] * last
     x, y = np.meshgrid(across, [-60, *np.linspace(-10, 16, 27), 400])
-    points = np.stack([x, y, 0 * x], -1).reshape(-1, 3)
-    return Mesh(points, np.broadcast_to([0.0, 0.0, 1.0], points.shape), grid_faces(*x.shape))
+    return sheet(np.stack([x, y, 0 * x], -1))
 
 
 def _film(pictures: int) -> dict[str, Any]:
@@ -110,8 +123,9 @@ def _camera(scene: Scene, place: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _merge(parts: list[tuple[Mesh, np.ndarray]], material: dict[str, Any]) -> Any:
-    meshes, colors = zip(*parts)
+def _merge(pieces: list[Piece], material: dict[str, Any]) -> Any:
+    meshes = [piece.mesh for piece in pieces]
+    colors = [np.broadcast_to(piece.color, piece.mesh.points.shape) for piece in pieces]
     starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
     faces = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts)])
     properties = mi.Properties()

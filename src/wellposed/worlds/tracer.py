@@ -1,6 +1,6 @@
-"""A Mitsuba path tracer whose paths end at the floor.
+"""A Mitsuba path tracer whose paths end at the scenery: the floor and any walls.
 
-Most of a picture is floor, and the light that objects throw back onto it is faint but very noisy.
+Most of a picture is scenery, and the light that objects throw back onto it is faint but very noisy.
 Leaving it out makes a picture several times cheaper at the same grain.
 """
 
@@ -27,14 +27,16 @@ def register_floor_tracer() -> None:
                 # Matte surfaces sample the sky directly, so only reflections in metal may add it by escaping.
                 light = light + carried * scene.environment().eval(hit, glossy & ~hit.is_valid())
                 material, context = hit.bsdf(), mi.BSDFContext()
-                glossy = mi.has_flag(material.flags(), mi.BSDFFlags.Glossy)
+                glossy = ~mi.has_flag(material.flags(), mi.BSDFFlags.DiffuseReflection)
+                # Only the scenery's material has two sides.
+                on_object = hit.is_valid() & ~mi.has_flag(material.flags(), mi.BSDFFlags.BackSide)
                 matte = hit.is_valid() & ~glossy
                 lamp, radiance = scene.sample_emitter_direction(hit, sampler.next_2d(), True, matte)
                 light += carried * radiance * material.eval(context, hit, hit.to_local(lamp.d), matte)
-                alive = hit.is_valid() & (hit.p.z > 1e-3) & (depth + 1 < BOUNCES)
+                alive = on_object & (depth + 1 < BOUNCES)
                 onward, weight = material.sample(context, hit, 0.5, sampler.next_2d(), alive)
                 ray = hit.spawn_ray(hit.to_world(onward.wo))
-                depth = depth + dr.select(hit.p.z > 1e-3, 1, 0)
+                depth = depth + dr.select(on_object, 1, 0)
                 return alive & (onward.pdf > 0), sampler, ray, depth, carried * weight, light, glossy
 
             start = (mi.Bool(active), sampler, mi.Ray3f(ray), mi.UInt32(0), mi.Color3f(1), mi.Color3f(0))

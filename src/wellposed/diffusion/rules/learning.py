@@ -128,7 +128,15 @@ class _Lesson:
     def _fit(self, start: Vectors, at_once: int, previews: int | None) -> Run:
         settings, cluster, pipeline = self.settings, self.cluster, self.model.pipeline
         schedule, half = rise_and_fall if settings.decay else constant, pipeline.unet.dtype == torch.float16
-        stage = Stage("learn", self.steps, settings.rate or 0, schedule=schedule, clip=math.inf, scaled=half)
+        stage = Stage(
+            "learn",
+            self.steps,
+            settings.rate or 0,
+            schedule=schedule,
+            clip=math.inf,
+            divided=True,
+            scaled=half,
+        )
         trainer = Trainer(self.folder, [stage], settings.seed, cluster=cluster)
         module = nn.ParameterList([part.clone() for part in start]).to(self.model.device)
         vectors = tuple(module)

@@ -1,6 +1,5 @@
 """Trains the VAE, and then the text encoder and the UNet together, on pictures and captions alone."""
 
-import shutil
 import zlib
 from pathlib import Path
 
@@ -11,13 +10,14 @@ from diffusers import AutoencoderKL, StableDiffusionPipeline
 from torch import Tensor, nn
 
 from wellposed import storage
+from wellposed.cluster import Cluster
 from wellposed.datasets import load_captioned
 from wellposed.diffusion.noise import Noising
 from wellposed.diffusion.presets import SMALL, write_preset
 from wellposed.diffusion.small import parts
-from wellposed.files import PathLike, claim_folder
+from wellposed.files import PathLike
 from wellposed.layers import to_float
-from wellposed.training import FORMAT_VERSION, Stage, Trainer, require_effort, seeded
+from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort, seeded
 
 STAGES = [Stage("compress", 2400, 6e-3), Stage("denoise", 10_000, 4e-3, decay=0.03, cost=3.5)]
 
@@ -27,26 +27,26 @@ def train_pipeline(
 ) -> Path:
     """Train a 64 px pipeline on a folder of square, captioned pictures. Run it again to resume."""
     require_effort(effort)
-    folder, where = Path(out), storage.choose_device(device)
+    folder, cluster = Path(out), Cluster(storage.choose_device(device))
     array, captions = load_captioned(data, (parts.SIDE, parts.SIDE))
     fingerprint = zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(repr(captions).encode()))
     settings = {"engine": "diffusion", "data": fingerprint, "seed": seed, "effort": effort}
-    claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **settings})
-    trainer = Trainer(folder / "checkpoints", STAGES, seed, effort)
-    with trainer.progress:
-        if not (folder / "model_index.json").exists():
-            _save(
-                _train(trainer, torch.from_numpy(array), captions, where), folder, trainer.folder / "pipeline"
-            )
-    shutil.rmtree(trainer.folder, ignore_errors=True)
+    if begin_run(folder, settings, cluster, "model_index.json"):
+        trainer = Trainer(folder / "checkpoints", STAGES, seed, effort, cluster)
+        with trainer.progress:
+            pipeline = _train(trainer, torch.from_numpy(array), captions, cluster.device)
+        finish_run(trainer, lambda: _save(pipeline, folder, trainer.folder / "pipeline"))
     return folder
 
 
 def _train(
     trainer: Trainer, pictures: Tensor, captions: list[str], device: torch.device
 ) -> StableDiffusionPipeline:
-    if not (trainer.folder / "tokenizer" / "tokenizer.json").exists():  # its learner breaks ties at random
-        parts.make_tokenizer(captions).save_pretrained(trainer.folder / "tokenizer")
+    def learn_tokens() -> None:  # once only, since its learner breaks ties at random
+        if not (trainer.folder / "tokenizer" / "tokenizer.json").exists():
+            parts.make_tokenizer(captions).save_pretrained(trainer.folder / "tokenizer")
+
+    trainer.cluster.once(learn_tokens)
     tokenizer, scheduler = (
         parts.CLIPTokenizer.from_pretrained(trainer.folder / "tokenizer"),
         parts.make_scheduler(),

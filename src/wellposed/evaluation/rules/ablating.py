@@ -16,8 +16,8 @@ from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import split
 from wellposed.errors import Diverged, InputError
+from wellposed.evaluation.clip import CLIP, load_clip
 from wellposed.evaluation.rules import counting
-from wellposed.evaluation.rules.clip import CLIP, load_clip
 from wellposed.evaluation.rules.comparing import SHOWN, choose_prompts, scored, summarize
 from wellposed.evaluation.rules.sweeps import SWEEPS, Variant, variants
 from wellposed.files import PathLike, atomic, claim_folder, read_json, write_json, write_text

@@ -10,7 +10,7 @@ from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel, Drawn
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.errors import InputError
-from wellposed.evaluation.rules.clip import CLIP, Clip, load_clip
+from wellposed.evaluation.clip import CLIP, Clip, load_clip
 from wellposed.files import PathLike
 from wellposed.images import grid
 

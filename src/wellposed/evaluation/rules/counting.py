@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
+from wellposed.cluster import Cluster
 from wellposed.diffusion.model import DiffusionModel, Rules
 from wellposed.errors import InputError
 from wellposed.evaluation.rules.judge import SeenFruit, see
@@ -47,18 +48,22 @@ def requests(among: Sequence[str], n: int, seed: int) -> list[list[str]]:
 
 
 def count(
-    model: DiffusionModel, n: int, seed: int, rules: Rules = (), wording: Callable[[str], str] = str
+    model: DiffusionModel,
+    n: int,
+    seed: int,
+    rules: Rules = (),
+    wording: Callable[[str], str] = str,
 ) -> Scores:
     """One method's scores. Every method gets the same requests and the same noise for a seed."""
     scores: Scores = {}
-    everything = []
+    everything, cluster = [], Cluster(model.device)
     for name, among in {"seen": SEEN, "unseen": UNSEEN}.items():
         asked = requests(among, n, seed)
-        texts = [wording(prompt(kinds)) for kinds in asked]
-        drawn = tqdm(model.stream(texts, seed=seed * 2 * MOST_PICTURES, rules=rules), name, len(asked), False)
-        cases = [
-            (kinds, see(np.asarray(picture.image))) for kinds, picture in zip(asked, drawn) if picture.ok
-        ]
+        own = cluster.share(len(asked))
+        texts = [wording(prompt(asked[index])) for index in own]
+        first = seed * 2 * MOST_PICTURES + own.start
+        drawn = tqdm(model.stream(texts, seed=first, rules=rules) if texts else [], name, len(own), False)
+        cases = cluster.gather([(asked[i], see(np.asarray(p.image))) for i, p in zip(own, drawn) if p.ok])
         everything += cases
         scores[name] = share([fruit.attached for _, found in cases for fruit in found])
         scores[f"all_attached_{name}"] = share(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from PIL import Image, ImageFilter
+from torch import Tensor
 
 from wellposed.images import resized
 from wellposed.language.description import Description
@@ -15,6 +16,7 @@ from wellposed.relations.objects.examples import Examples
 from wellposed.relations.objects.matching import Matcher
 from wellposed.relations.objects.moving import Planner
 from wellposed.relations.objects.retouching import Retoucher
+from wellposed.relations.objects.trading import trade
 
 TOLERANCE = 3.0  # an object that may well be the one named is moved, rather than given a twin
 LARGEST_SIDE = 512  # pictures with more area than this square are retouched at that size
@@ -28,7 +30,7 @@ def edits(
     description: Description,
     seed: int,
 ) -> Iterator[Image.Image]:
-    """An endless run of tries. From the third on, they move more objects."""
+    """An endless run of tries. Later ones move more objects."""
     frame, matcher = working_size(*image.size), Matcher(reading, engine.vocabulary, TOLERANCE)
     objects, everyone = reading.objects, torch.arange(len(reading.odds), device=engine.device)
     over = engine.overshadowed(objects, everyone.expand(len(everyone), -1), frame)
@@ -38,6 +40,17 @@ def edits(
         reading = replace(reading, objects=objects)
     small = resized(image, min(image.size, working_size(*image.size, LARGEST_SIDE)))
     retoucher = Retoucher(engine, from_image(small).to(engine.device), reading, frame)
+
+    def enlarged(picture: Tensor) -> Image.Image:
+        edited = to_image(picture)
+        if small is image:
+            return edited
+        mask = Image.fromarray((np.asarray(edited) != np.asarray(small)).any(2)).convert("L")
+        mask = mask.filter(ImageFilter.MaxFilter(3)).resize(image.size, Image.Resampling.BILINEAR)
+        return Image.composite(resized(edited, image.size), image, mask)
+
+    if (traded := trade(retoucher, reading, matcher, description)) is not None:
+        yield enlarged(traded)
     rng, attempt = np.random.default_rng(seed), 0
     while True:
         planner = Planner(engine, examples, reading, matcher, description, frame, rng)
@@ -45,10 +58,5 @@ def edits(
         if reading.familiar:  # repaint what a moved object shaded
             changed[: len(over)] |= (over & changed[: len(over)]).any(1)
             after = after._replace(codes=examples.nearest_codes(after.attributes, after.codes))
-        edited = to_image(retoucher.apply(after, changed))
-        if small is not image:
-            mask = Image.fromarray((np.asarray(edited) != np.asarray(small)).any(2)).convert("L")
-            mask = mask.filter(ImageFilter.MaxFilter(3)).resize(image.size, Image.Resampling.BILINEAR)
-            edited = Image.composite(resized(edited, image.size), image, mask)
-        yield edited
+        yield enlarged(retoucher.apply(after, changed))
         attempt += 1

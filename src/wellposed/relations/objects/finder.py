@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wellposed.layers import AttributeCoder, conv
+from wellposed.layers import AttributeCoder, conv, mixture_loss
 
 STRIDE = 4
 LEAST_MASS = 0.12  # an object's mass is near 1
@@ -31,16 +31,16 @@ class Finder(nn.Module):
         cells = self.head(self.trunk(pictures - 0.5)).permute(0, 2, 3, 1)
         return cells[..., 0] - 5, cells[..., 1:]
 
-    def loss(self, pictures: Tensor, named: Tensor) -> Tensor:
-        """`named` (N, M, A) holds the attributes that the captions give."""
+    def loss(self, pictures: Tensor, named: Tensor, centres: Tensor | None = None) -> Tensor:
+        """`named` (N, M, A) holds the captions' attributes. Mass away from `centres` (N, K, 2) counts little."""
         mass, logits = self(pictures)
-        mass, wanted = mass.flatten(1), self.coder.one_hot(named)
-        fit = wanted @ self.coder.log_softmax(logits.flatten(1, 2)).mT
-        total = mass.logsumexp(1)
-        likelihood = (fit + mass[:, None]).logsumexp(2) - total[:, None]
-        said = wanted.any(2)
-        # The likelihood fixes masses only up to a factor. The second term puts an object's near 1.
-        return -(likelihood * said).sum() / said.sum().clamp(min=1) + 0.1 * (total - 1.2).square().mean()
+        credit: Tensor | float = 0.0
+        if centres is not None:
+            ys, xs = (torch.arange(n, device=mass.device) * STRIDE + 0.5 for n in mass.shape[1:])
+            distance = torch.cdist(torch.cartesian_prod(ys, xs).flip(1)[None], centres).amin(2)
+            credit = (0.01 + (-((distance / STRIDE) ** 2) / 2).exp()).log()
+        named_cells = self.coder.log_softmax(logits.flatten(1, 2))
+        return mixture_loss(mass.flatten(1), named_cells, self.coder.one_hot(named), credit)
 
     def find(self, pictures: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each peak's picture index (K,), place (K, 2) and attribute log-probabilities, strongest first."""

@@ -54,12 +54,17 @@ def jitter_light(crops: Tensor) -> Tensor:
     return crops * (differs * _between(-0.45, 0.17, crops)).exp() + sheen
 
 
-def finder_loss(engine: Engine, corpus: Corpus) -> Callable[[], Tensor]:
+def finder_loss(engine: Engine, corpus: Corpus, seen: Sightings | None = None) -> Callable[[], Tensor]:
+    """With `seen`, the mass is drawn to the centres of those objects."""
+    pool = torch.arange(len(corpus)) if seen is None else seen.owner.unique()
+    centres = None if seen is None else seen.boxes[companions(seen.owner)[seen.starts[pool]], :2]
+
     def loss() -> Tensor:
-        chosen = torch.randint(len(corpus), (24,))
+        chosen = pool[drawn := torch.randint(len(pool), (24,))]
         left, top = torch.randint(4, (2,)).tolist()
         pictures = F.pad(corpus.batch(chosen), (left, -left, top, -top), "replicate")
-        return engine.finder.loss(jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device))
+        shifted = None if centres is None else (centres[drawn] + torch.tensor([left, top])).to(engine.device)
+        return engine.finder.loss(jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device), shifted)
 
     return loss
 

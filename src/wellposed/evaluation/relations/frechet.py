@@ -1,10 +1,13 @@
 """The Fréchet distance between sets of pictures, on DINOv2-small features."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 
-from wellposed.layers import to_float
+from wellposed.layers import from_image
 
 ENCODER = "facebook/dinov2-small"
 SIDE = 126  # nine patches of 14 px, the nearest to the pictures' own size
@@ -29,10 +32,11 @@ class Features:
         )
 
     @torch.no_grad()
-    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+    def __call__(self, images: Sequence[Image.Image]) -> list[np.ndarray]:
         mean, spread = (torch.tensor(values, device=self.device)[:, None, None] for values in (MEAN, SPREAD))
         parts = []
-        for batch in torch.from_numpy(pictures).split(32):
-            pixels = F.interpolate(to_float(batch.to(self.device)), SIDE, mode="bicubic")
-            parts.append(self.encoder((pixels - mean) / spread).pooler_output.cpu())
-        return torch.cat(parts).double().numpy()
+        for start in range(0, len(images), 32):
+            batch = torch.stack([from_image(image) for image in images[start:][:32]]).to(self.device)
+            pixels = F.interpolate(batch, SIDE, mode="bicubic")
+            parts += list(self.encoder((pixels - mean) / spread).pooler_output.cpu().double().numpy())
+        return parts

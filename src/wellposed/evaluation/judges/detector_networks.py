@@ -1,4 +1,4 @@
-"""The CLEVR judge's networks."""
+"""The detector judge's networks."""
 
 import numpy as np
 import torch
@@ -6,20 +6,19 @@ from torch import Tensor, nn
 
 from wellposed.layers import AttributeCoder, conv
 from wellposed.relations.objects.resampling import cut
-from wellposed.worlds.clevr import COUNTS
-from wellposed.worlds.looks import Camera
+from wellposed.worlds.world import World
 
 STRIDE = 4
 
 
 class Detector(nn.Module):
-    """Each cell gives a centre logit, attribute logits, the offset to the centre, and its height."""
+    """Each cell gives a centre logit, attribute logits, the offset to the centre, and one coordinate."""
 
     start: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, world: World) -> None:
         super().__init__()
-        self.coder = AttributeCoder(COUNTS)
+        self.coder = AttributeCoder(world.vocabulary.counts)
         self.fine = nn.Sequential(conv(3, 16, 2), conv(16, 32, 2), conv(32, 32))
         self.place = nn.Conv2d(2, 32, 1)
         self.coarse = nn.Sequential(conv(32, 64, 2), conv(64, 64), conv(64, 64))
@@ -44,24 +43,24 @@ class Detector(nn.Module):
 class Inspector(nn.Module):
     """A second, close look at one object's attributes."""
 
-    def __init__(self) -> None:
+    def __init__(self, world: World) -> None:
         super().__init__()
+        self.camera, self.reach = world.studio.camera, world.reach
         widths = [(3, 24), (24, 40, 2), (40, 40), (40, 64, 2), (64, 64), (64, 80, 2)]
-        head = [nn.Flatten(), nn.Linear(80 * 16, 96), nn.SiLU(), nn.Linear(96, sum(COUNTS))]
+        head = [nn.Flatten(), nn.Linear(80 * 16, 96), nn.SiLU(), nn.Linear(96, sum(world.vocabulary.counts))]
         self.layers = nn.Sequential(*(conv(*layer) for layer in widths), *head)
 
-    @staticmethod
-    def crops(pictures: Tensor, positions: np.ndarray) -> Tensor:
-        """Windows that reach 1.1 world units from the positions (K, 3), so that distance drops out."""
-        boxes = Camera().project(positions)
-        boxes[:, 2] = np.log(Camera().focal_length / boxes[:, 2].clip(1))
-        return cut(pictures, torch.from_numpy(boxes).float().to(pictures.device), 1.1, 32)
+    def crops(self, pictures: Tensor, positions: np.ndarray) -> Tensor:
+        """Windows of one size in the world around the positions (K, 3), so that distance drops out."""
+        boxes = self.camera.project(positions)
+        boxes[:, 2] = np.log(self.camera.focal_length / boxes[:, 2].clip(1))
+        return cut(pictures, torch.from_numpy(boxes).float().to(pictures.device), self.reach, 32)
 
     def forward(self, crops: Tensor) -> Tensor:
         return self.layers((crops - 0.5).contiguous(memory_format=torch.channels_last))
 
 
 class JudgeNetworks(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, world: World) -> None:
         super().__init__()
-        self.detector, self.inspector = Detector(), Inspector()
+        self.detector, self.inspector = Detector(world), Inspector(world)

@@ -1,0 +1,98 @@
+"""The pixel engine at the paper's size against the authors' way: python benchmarks/pixel_speed.py
+
+The authors' way is float32 in the default memory layout, with one pass a relation, the spectral norms
+computed in every pass, and each convolution apart from its pooling. Both use the same random weights.
+"""
+
+import json
+import time
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+import torch
+import torch.nn.functional as F
+
+from wellposed import storage
+from wellposed.cluster import Cluster
+from wellposed.language.parser import parse
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.relations.pixels import engine as engines
+from wellposed.relations.pixels.network import Filter
+from wellposed.relations.pixels.objective import Replay, contrastive_divergence
+from wellposed.relations.pixels.presets import PRESETS
+from wellposed.training import seeded
+
+TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
+STEPS, CHAIN = 3, 4
+
+
+@contextmanager
+def authors_way():
+    def forward(layer, x):
+        layer.follow()
+        tracked = layer.ready[1].requires_grad
+        with nullcontext() if tracked else torch.no_grad():
+            kernel, bias = layer.kernel().clone(), layer.bias.clone()
+        x = F.conv2d(x.contiguous(), kernel, bias, padding=layer.padding)
+        return F.avg_pool2d(x, 2) if layer.halving else x
+
+    with patch.object(Filter, "forward", forward), patch.object(engines, "has_bfloat16", lambda _: False):
+        yield
+
+
+def timed(work, device):
+    began, result = time.perf_counter(), work()
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter() - began, result
+
+
+def agreement(first, second):
+    return {"cosine": float(F.cosine_similarity(first.flatten().double(), second.flatten().double(), 0)), "relative_error": float((first - second).norm() / second.norm())}
+
+
+def measure():
+    device, words = storage.choose_device(), Vocabulary.load("clevr")
+    description, single = parse(TEXT, words), parse(TEXT.partition(".")[0], words)
+    with seeded("speed"):
+        engine = engines.Engine(words, (128, 128), PRESETS["paper"]).to(device)
+        picture = torch.rand(1, 3, 128, 128).to(device)
+    for _ in range(100):
+        engine.network.follow()
+    with torch.no_grad():
+        conditions, owner = engine.conditions([description], False)
+
+    def gradients(groups, steps):
+        with torch.no_grad():
+            engine.prepare()
+            energies = [engine.energy(conditions[group], owner[group]) for group in groups]
+        for _ in range(steps):
+            x = picture.clone().requires_grad_()
+            total = sum(torch.autograd.grad(energy(x, 0.0).sum(), x)[0] for energy in energies)
+        return total / len(energies)
+
+    def train(chain):
+        """Seconds for one picture's share of a training step, and the weights' gradient."""
+        engine.preset = replace(PRESETS["paper"], chain=chain)
+        engine.zero_grad()
+        with seeded("step"):
+            for part in contrastive_divergence(engine, Replay(1, engine.size).to(device), picture, [single], False, Cluster()):
+                part.backward()
+        return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
+
+    results, found = {}, {}
+    for name, way, groups in [("ours", nullcontext, [[0, 1, 2]]), ("authors", authors_way, [[0], [1], [2]])]:
+        with way():
+            gradients(groups, 1)
+            sampling, pixels = timed(lambda groups=groups: gradients(groups, STEPS), device)
+            weights = train(1)
+            training, _ = timed(lambda: train(PRESETS["paper"].chain), device)
+        results[name], found[name] = {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training}, (pixels, weights)
+    for index, what in enumerate(("pixel_gradient", "weight_gradient")):
+        results[what] = agreement(found["ours"][index], found["authors"][index])
+    return results | {"device": str(device), "threads": torch.get_num_threads(), "bfloat16": storage.has_bfloat16(device)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(), indent=1))

@@ -1,0 +1,1 @@
+"""The judges of relations. They share no weights with the models that they judge."""

@@ -1,0 +1,96 @@
+"""The judge of a rendered world: a detector trained on its ground truth.
+
+It estimates each object's attributes and position in the world, and applies the world's own definitions.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from wellposed import storage
+from wellposed.evaluation.judges.detector_networks import STRIDE, JudgeNetworks
+from wellposed.files import PathLike
+from wellposed.images import resized
+from wellposed.language.description import Attributes, Description, compatible
+from wellposed.language.variations import clauses
+from wellposed.layers import to_float
+from wellposed.worlds.catalog import load_world
+from wellposed.worlds.looks import SIZE
+from wellposed.worlds.world import MARGIN, World
+
+KINDS = ("detector", "clevr-judge")  # the second is a detector that names no world
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The objects in one picture."""
+
+    world: World
+    attributes: list[Attributes]
+    pixels: np.ndarray  # (N, 2)
+    positions: np.ndarray  # (N, 3)
+    same_stack: np.ndarray  # (N, N)
+
+    def accepts(self, description: Description, margin: float = MARGIN / 2) -> bool:
+        """Whether distinct objects have all the attributes and all the relations.
+
+        The default margin is halfway between a tie and the least that a true relation has.
+        """
+        table = self.world.relations(self.positions, self.same_stack, margin)
+
+        def extend(chosen: list[int]) -> bool:
+            closing = (t for t in description.triplets if max(t.subject, t.object) == len(chosen) - 1)
+            if any(table[chosen[t.subject], chosen[t.object], t.relation] == t.negated for t in closing):
+                return False
+            return len(chosen) == len(description.objects) or any(
+                extend([*chosen, index])
+                for index, seen in enumerate(self.attributes)
+                if index not in chosen and compatible(description.objects[len(chosen)], seen)
+            )
+
+        return extend([])
+
+    def doubt(self, description: Description) -> float:
+        return sum(not self.accepts(clause) for clause in clauses(description))
+
+    def is_physical(self) -> bool:
+        return self.world.is_sound(self.attributes, self.positions)
+
+
+class DetectorJudge:
+    def __init__(self, folder: PathLike, config: dict[str, Any], device: torch.device) -> None:
+        self.config, self.device, self.world = config, device, load_world(config.get("world", "clevr"))
+        self.vocabulary, self.network = self.world.vocabulary, JudgeNetworks(self.world).to(device)
+        storage.load_weights(folder, self.network)
+
+    def see(self, images: Sequence[Image.Image]) -> list[Estimate]:
+        chunks = (images[start : start + 32] for start in range(0, len(images), 32))
+        batches = (np.array([resized(image, (SIZE, SIZE)) for image in chunk]) for chunk in chunks)
+        return [estimate for batch in batches for estimate in self._see(torch.from_numpy(batch))]
+
+    def _see(self, pictures: Tensor) -> Iterator[Estimate]:
+        world, detector, inspector = self.world, self.network.detector, self.network.inspector
+        pictures = to_float(pictures.to(self.device))
+        for picture, cells in zip(pictures, detector(pictures).cpu()):
+            places, found = _centres(cells)
+            positions = world.studio.camera.unproject(places, found[:, 3].numpy(), world.estimated_axis)
+            crops = inspector.crops(picture[None], positions)
+            logits = (inspector(crops) + inspector(crops.flip(3))).cpu() + found[:, 4:]
+            attributes = [tuple(row) for row in detector.coder.best(logits).tolist()]
+            yield Estimate(world, attributes, places, positions, world.same_stack(positions))
+
+
+def _centres(cells: Tensor) -> tuple[np.ndarray, Tensor]:
+    """Cells near a centre each point at it. Returns each object's place (K, 2) and its strongest cell."""
+    index = (cells[..., 0] > -1.2).nonzero()
+    index = index[cells[*index.T, 0].argsort(descending=True)]
+    found = cells[*index.T]
+    pixels = (index.flip(1) + found[:, 1:3]) * STRIDE
+    close, weight = torch.cdist(pixels, pixels) < 4.5, found[:, 0].sigmoid()
+    keep = ~close.tril(-1).any(1) & (close.float() @ weight > 0.6)
+    return pixels[keep].numpy(), found[keep]

@@ -1,0 +1,92 @@
+"""`wellposed.train_judge`: a yes/no classifier from pictures and labels, or a detector from ground truth."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wellposed import storage
+from wellposed.cluster import Cluster
+from wellposed.datasets import load_dataset, vocabulary_for
+from wellposed.errors import InputError
+from wellposed.evaluation.judges.classifier import KIND, Classifier
+from wellposed.evaluation.judges.softening import soften
+from wellposed.files import PathLike
+from wellposed.language.variations import affirmed, clauses, twin
+from wellposed.layers import jitter_colors, mixture_loss, to_float
+from wellposed.relations.objects.engine import SIDE, working_size
+from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort, seeded
+
+STAGE = Stage("classify", 5000, 6e-3, decay=0.05)
+BATCH, TWINS = 24, 2
+
+
+def train_judge(
+    data: PathLike,
+    out: PathLike,
+    *,
+    vocabulary: PathLike | None = None,
+    from_truth: bool = False,
+    smallest: int | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    device: str | None = None,
+) -> Path:
+    """Train a judge into the folder `out`, or resume the run that is there. Use other data than the model's.
+
+    With `from_truth`, it is a detector, and `data` must be a folder written by `wellposed data`.
+    `smallest` is the side of the smallest pictures that it will judge, if they are smaller than the data's.
+    """
+    require_effort(effort)
+    if smallest is not None and not 8 <= smallest <= SIDE:
+        raise InputError(f"--smallest must be from 8 to {SIDE}, not {smallest}.")
+    folder, cluster = Path(out), Cluster(storage.choose_device(device))
+    if from_truth:
+        from wellposed.evaluation.judges.detector_training import train_detector
+
+        if vocabulary is not None:
+            raise InputError("--vocabulary is not for --from-truth, which uses the world's own.")
+        return train_detector(Path(data), folder, smallest, seed, effort, cluster)
+    words = vocabulary_for(data, vocabulary)
+    dataset = load_dataset(data, words)
+    settings = {"data": [dataset.fingerprint()], "smallest": smallest, "seed": seed, "effort": effort}
+    said = [clauses(affirmed(description)) for description in dataset.descriptions]
+    if not any(clause.triplets for parts in said for clause in parts):
+        raise InputError("No caption states a relation, so there is none to learn.")
+    size = working_size(*dataset.size)
+    pictures = torch.from_numpy(dataset.at_size(size).pictures)
+    if not begin_run(folder, {**settings, "vocabulary": words.to_json()}, cluster):
+        return folder
+    with seeded(seed, "judge"):
+        classifier = Classifier(words).to(cluster.device)
+
+    def loss() -> Tensor:
+        chosen = torch.randint(len(pictures), (BATCH,))
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        true = [said[index][rng.integers(len(said[index]))] for index in chosen.tolist()]
+        left, top = rng.integers(4, size=2).tolist()
+        batch = F.pad(to_float(pictures[chosen].to(cluster.device)), (left, -left, top, -top), "replicate")
+        mass, named, objects, pairs = classifier(jitter_colors(soften(batch, smallest), 0.3))
+        ends = torch.tensor([[clause.objects[0], clause.objects[-1]] for clause in true], device=mass.device)
+        total = mixture_loss(mass, named, classifier.coder.one_hot(ends))
+        total = total + _wrong(classifier.logits(objects, pairs, true))
+        for _ in range(TWINS):
+            total = (
+                total
+                + _wrong(-classifier.logits(objects, pairs, [twin(c, words, rng) for c in true])) / TWINS
+            )
+        return total
+
+    trainer = Trainer(folder / "checkpoints", [STAGE], seed, effort, cluster)
+    with trainer.progress:
+        trainer.fit(STAGE.name, classifier, loss)
+    config = {"size": size, "training": settings, "vocabulary": words.to_json()}
+    finish_run(trainer, lambda: storage.save_model(folder, KIND, config, classifier))
+    return folder
+
+
+def _wrong(logits: Tensor) -> Tensor:
+    """Cross-entropy with a floor, since a twin may be true and a named object not yet found."""
+    return -(logits.sigmoid() + 0.05).log().mean()

@@ -1,0 +1,67 @@
+"""Semantic equivalence and retrieval, for anything that can match descriptions to a picture."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from wellposed.cluster import Cluster
+from wellposed.evaluation.judges.judge import Judge
+from wellposed.evaluation.relations.testsets import TestSet
+from wellposed.evaluation.shares import share
+from wellposed.language.description import Description
+from wellposed.language.variations import converse, inverted, is_reversible
+from wellposed.relations.model import RelationModel
+
+Scores = dict[str, Any]
+Reader = Callable[[Image.Image, list[Description]], Sequence[tuple[bool, float]]]
+"""For each description, whether it is refused, and its energy. Lower is better."""
+
+
+def model_reader(model: RelationModel) -> Reader:
+    def read(image: Image.Image, descriptions: list[Description]) -> list[tuple[bool, float]]:
+        ranked = sorted(model.rank(image, descriptions), key=lambda item: item.index)
+        return [(not item.holds, item.energy) for item in ranked]
+
+    return read
+
+
+def judge_reader(judge: Judge) -> Reader:
+    def read(image: Image.Image, descriptions: list[Description]) -> list[tuple[bool, float]]:
+        (sight,) = judge.see([image])
+        return [(False, sight.doubt(description)) for description in descriptions]
+
+    return read
+
+
+def equivalence(read: Reader, test: TestSet, seed: int, cluster: Cluster) -> Scores:
+    """A description and its converse wording must both beat a false one, by more than they differ."""
+    outcomes, words = [], test.vocabulary
+    for index in tqdm(cluster.share(len(test.images)), "equivalence", disable=not cluster.leads):
+        if is_reversible(true := test.descriptions[index], words):
+            false = inverted(
+                true, words, int(np.random.default_rng([seed, index]).integers(len(true.triplets)))
+            )
+            one, other, wrong = (e for _, e in read(test.images[index], [true, converse(true, words), false]))
+            outcomes.append(max(one, other) < wrong and abs(one - other) < wrong - max(one, other))
+    outcomes = cluster.gather(outcomes)
+    return {"n": len(outcomes), "accuracy": share(outcomes)}
+
+
+def retrieval(read: Reader, test: TestSet, size: int, seed: int, cluster: Cluster) -> Scores:
+    """Whether the best of a gallery of `size` is true. A tie with a false description is a miss."""
+    outcomes, words = [], test.vocabulary
+    for index in tqdm(cluster.share(len(test.images)), "retrieval", disable=not cluster.leads):
+        own = test.descriptions[index]
+        twins = [inverted(own, words, k) for k in range(len(own.triplets)) if is_reversible(own, words)]
+        order = np.random.default_rng([seed, index]).permutation(len(test.descriptions))[:size]
+        gallery = [own, *twins, *(test.descriptions[other] for other in order if other != index)][:size]
+        costs = read(test.images[index], gallery)
+        best = min(costs)
+        outcomes.append(
+            (all(test.is_true(index, d) for d, cost in zip(gallery, costs) if cost == best), len(gallery))
+        )
+    hits, sizes = zip(*cluster.gather(outcomes))
+    return {"n": len(hits), "gallery": max(sizes), "top_1": share(hits)}

@@ -1,0 +1,105 @@
+"""Test requests, with the pictures and the scenes in which they are true."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from wellposed.cluster import Cluster
+from wellposed.datasets import load_dataset, read_arrays
+from wellposed.errors import InputError
+from wellposed.evaluation.judges.detector import Estimate
+from wellposed.language import labels
+from wellposed.language.consistency import canonical, is_possible
+from wellposed.language.description import Description
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.relations.model import MOST_OBJECTS
+from wellposed.worlds.world import MARGIN, World
+
+log = logging.getLogger("wellposed")
+ROWS = (1, 2, 3, 5, 8)
+PICTURED = 3  # editing, equivalence and retrieval go up to this many relations, as in the paper
+TRUTH = ("attributes", "pixel", "position", "stack")
+
+
+@dataclass(frozen=True)
+class TestSet:
+    vocabulary: Vocabulary
+    descriptions: list[Description]
+    pictures: np.ndarray | None = None  # in which the descriptions are true
+    truths: list[Estimate] | None = None  # of the pictures, where known
+
+    @cached_property
+    def images(self) -> list[Image.Image]:
+        return [] if self.pictures is None else [Image.fromarray(picture) for picture in self.pictures]
+
+    def is_true(self, index: int, description: Description) -> bool:
+        """Of picture `index`. Without ground truth, only its own description and rewordings of it are."""
+        if self.truths is not None:
+            return self.truths[index].accepts(description, MARGIN)
+        return canonical(description, self.vocabulary) == canonical(self.descriptions[index], self.vocabulary)
+
+
+def _truths(world: World, arrays: list[np.ndarray]) -> list[Estimate]:
+    truths = []
+    for attributes, pixels, positions, stacks in zip(*arrays):
+        count = int((stacks >= 0).sum())
+        named, same = (
+            [tuple(row) for row in attributes[:count].tolist()],
+            stacks[:count, None] == stacks[:count],
+        )
+        truths.append(Estimate(world, named, pixels[:count], positions[:count], same))
+    return truths
+
+
+def built_in(world: World, n: int, seed: int, cluster: Cluster) -> dict[int, TestSet]:
+    """The test sets that `wellposed data` writes for this seed. No seed's training set shares them."""
+    from wellposed.worlds.make import BATCH, render_examples, sample_example
+
+    sets, words, starts = {}, world.vocabulary, range(0, n, BATCH)
+    for row in tqdm(
+        [row for row in world.rows if row in ROWS], "rendering test sets", disable=not cluster.leads
+    ):
+        if row > PICTURED:
+            sets[row] = TestSet(words, [sample_example(world, seed, row, index)[1] for index in range(n)])
+            continue
+        own = (range(starts[index], n)[:BATCH] for index in cluster.share(len(starts)))
+        parts = cluster.gather([render_examples(world, seed, row, indices) for indices in own])
+        said, pictures, *truth = (
+            np.concatenate([p[key] for p in parts]) for key in ("labels", "ims", *TRUTH)
+        )
+        sets[row] = TestSet(words, labels.decode(said, words), pictures, _truths(world, truth))
+    return sets
+
+
+def from_files(path: Path, n: int, vocabulary: Vocabulary, world: World | None) -> dict[int, TestSet]:
+    """One npz, or every test_*R.npz of a folder."""
+    sets = dict[int, TestSet]()
+    files = sorted(path.glob("test_*R.npz")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{path} has no test sets (test_1R.npz and so on).")
+    for file in files:
+        data = load_dataset(file, vocabulary)
+        usable = [
+            i
+            for i, d in enumerate(data.descriptions)
+            if d.triplets
+            and not any(t.negated for t in d.triplets)
+            and is_possible(d, vocabulary, MOST_OBJECTS)
+        ]
+        if not usable:
+            raise InputError(f"{file} is no test set: none of its labels states a relation that can hold.")
+        if left_out := len(data) - len(usable):
+            log.warning("%s: left out %d labels that state no relation, or clashing ones.", file, left_out)
+        usable, truth, truths = usable[:n], file.parent / "truth" / file.name, None
+        if world is not None and truth.is_file():
+            truths = _truths(world, [array[usable] for array in read_arrays(truth, *TRUTH)])
+        descriptions = [data.descriptions[i] for i in usable]
+        row = max(len(d.triplets) for d in descriptions)
+        pictures = data.pictures[usable] if row <= PICTURED or not sets else None
+        sets[row] = TestSet(vocabulary, descriptions, pictures, truths)
+    return sets

@@ -1,0 +1,1 @@
+"""The `pixels` engine: the energy model over pixels of Liu et al. (2021)."""

@@ -1,0 +1,114 @@
+"""Contrastive divergence with a replay buffer, as Du et al. (2021) train it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wellposed.cluster import Cluster
+from wellposed.language.description import Description
+from wellposed.language.variations import twin, vaguer
+from wellposed.layers import jitter_colors, to_float
+from wellposed.relations.pixels.engine import Engine
+from wellposed.sampling import Step, langevin
+
+LARGEST_ENERGY = 10.0  # the squared energies hold a healthy model's far below this
+HIDDEN = 0.04  # the share of attributes left unsaid, so that users may leave them unsaid too
+TEMPERATURE = 0.05  # of the choice between a caption and its twin
+
+
+class Replay(nn.Module):
+    """Earlier samples, from which chains go on. Every process keeps the same ones."""
+
+    pictures: Tensor
+    added: Tensor
+
+    def __init__(self, capacity: int, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.register_buffer("pictures", torch.zeros(capacity, size[1], size[0], 3, dtype=torch.uint8))
+        self.register_buffer("added", torch.zeros((), dtype=torch.long))
+
+    def draw(self, count: int, engine: Engine) -> Tensor:
+        filled, preset = min(int(self.added), len(self.pictures)), engine.preset
+        old = to_float(self.pictures[torch.randint(max(1, filled), (count,))])
+        old = _augmented(old) if preset.augment else old
+        restart = torch.rand(count, 1, 1, 1) < (preset.fresh if filled else 1)
+        return torch.where(restart.to(old.device), engine.starts(torch.randn(old.shape).to(old)), old)
+
+    def add(self, samples: Tensor, cluster: Cluster) -> None:
+        everyone = samples.new_zeros(cluster.size, *samples.shape)
+        everyone[cluster.rank] = samples.nan_to_num()
+        cluster.add_up([everyone])
+        new = (everyone.flatten(0, 1) * 255).round().byte().permute(0, 2, 3, 1)[: len(self.pictures)]
+        self.pictures[(int(self.added) + torch.arange(len(new))) % len(self.pictures)] = new
+        self.added += len(new)
+
+
+def _augmented(pictures: Tensor) -> Tensor:
+    """A random crop at the full size, tinted."""
+    zoom = torch.empty(len(pictures), 1, 1).uniform_(0.08, 1).sqrt()
+    maps = torch.cat([zoom * torch.eye(2), (1 - zoom) * (2 * torch.rand(len(pictures), 2, 1) - 1)], 2)
+    grid = F.affine_grid(maps.to(pictures), list(pictures.shape), align_corners=False)
+    return jitter_colors(F.grid_sample(pictures, grid, padding_mode="border", align_corners=False), 2.0)
+
+
+def contrastive_divergence(
+    engine: Engine,
+    replay: Replay,
+    pictures: Tensor,
+    captions: Sequence[Description],
+    holistic: bool,
+    cluster: Cluster,
+) -> Iterator[Tensor]:
+    """The loss of one batch, in parts small enough for memory."""
+    preset, rng = engine.preset, np.random.default_rng(int(torch.randint(2**62, ())))
+    engine.network.follow()
+    starts, samples = replay.draw(len(pictures), engine), []
+    size = max(1, engine.at_once // 2)
+    for first in range(0, len(pictures), size):
+        part = slice(first, first + size)
+        said = [vaguer(caption, HIDDEN, rng) for caption in captions[part]]
+        twins = [twin(caption, engine.vocabulary, rng) for caption in said] if preset.mismatch else []
+        loss, drawn = _part(engine, pictures[part], starts[part], said, twins, holistic)
+        samples.append(drawn)
+        yield loss * len(drawn) / len(pictures)
+    replay.add(torch.cat(samples), cluster)
+
+
+def _part(
+    engine: Engine,
+    true: Tensor,
+    starts: Tensor,
+    said: list[Description],
+    twins: list[Description],
+    holistic: bool,
+) -> tuple[Tensor, Tensor]:
+    preset, count = engine.preset, len(true)
+    step, noises = Step(preset.step_size, preset.noise), iter(lambda: torch.randn(true.shape).to(true), None)
+    conditions, owner = engine.conditions(said, holistic)
+    with torch.no_grad():
+        engine.prepare()
+        frozen = engine.energy(conditions, owner)
+        drawn = langevin(frozen, starts, [step] * (preset.chain - bool(preset.kl)), noises, bounded=True)
+    engine.prepare()
+    live = engine.energy(conditions, owner)
+    if preset.kl:
+        drawn = langevin(live, drawn, [step], noises, bounded=True, traced=True)
+
+    def per_picture(energies: Tensor, whose: Tensor = owner) -> Tensor:
+        return energies.new_zeros(count, energies.shape[1]).index_add(0, whose, energies)
+
+    positive, negative = (per_picture(live(x, 0.0)) for x in (true, drawn.detach()))
+    loss = (positive - negative + positive.square() + negative.square()).mean()
+    if twins:
+        conditions, whose = engine.conditions(twins, holistic)
+        gap = (positive - per_picture(engine.energy(conditions, whose)(true, 0.0), whose)).mean(1)
+        loss = loss + preset.mismatch * TEMPERATURE * F.softplus(gap / TEMPERATURE).mean()
+    if preset.kl:  # the gradient reaches the weights only through the step that made the sample
+        with torch.no_grad():
+            engine.prepare()
+        loss = loss + preset.kl * per_picture(frozen(drawn, 0.0)).mean()
+    wild = torch.cat([positive, negative]).abs().mean() > LARGEST_ENERGY
+    return loss + torch.where(wild, torch.nan, 0), drawn.detach()

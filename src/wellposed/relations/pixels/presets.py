@@ -1,0 +1,81 @@
+"""The sizes and rates of a pixel model. They are saved with it."""
+
+from dataclasses import dataclass
+
+from wellposed.errors import InputError
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The defaults are the authors'."""
+
+    side: int = 128  # pictures are scaled to the area of a square with this side
+    filters: int = 128
+    # One word a tower, for the picture at full, half and quarter size. Each letter is a layer: "b" a block,
+    # "h" one that then halves the map, "w" one that halves it and doubles the filters, and "a" attention.
+    towers: str = "bhbwabwbw bhbwabw bhabw"
+    stem: int = 0  # how often plain convolutions halve the map before those layers
+    normalised: bool = True  # whether blocks have group norm and spectral norm
+    embedding: int = 512  # numbers for each of subject, object and relation
+
+    steps: int = 150_000
+    batch: int = 10
+    rate: float = 1e-4
+    muon: bool = False  # the project's optimizer and falling rate, in place of Adam at a constant one
+    average: float = 0.999  # the decay of the weights' running average
+    review_every: int = 1000  # steps between held-out scores
+    review_size: int = 32  # pictures sampled for one
+
+    chain: int = 60  # Langevin steps in a training step
+    step_size: float = 300.0
+    noise: float = 0.005
+    # Chains start from the mean picture with this share of each pixel's spread, or with 0 from uniform noise.
+    start_grain: float = 0.0
+    replay: int = 10_000
+    fresh: float = 0.001  # the share of chains that start from noise
+    augment: bool = False  # crop and tint replayed pictures
+    kl: float = 1.0  # the weight of the loss through the last Langevin step
+    mismatch: float = 0.0  # the weight of the loss that prefers a picture's caption to a false twin
+
+    sampling_steps: int = 280
+    editing_steps: int = 80
+    sampling_size: float = 150.0  # divided by the number of relations
+    sampling_noise: float = 0.001
+
+
+PRESETS = {
+    "paper": Preset(),
+    "small": Preset(
+        side=32,
+        filters=32,
+        towers="hb",
+        stem=2,
+        normalised=False,
+        embedding=32,
+        steps=3000,
+        batch=16,
+        rate=1e-3,
+        muon=True,
+        average=0.99,
+        review_every=200,
+        review_size=96,
+        chain=16,
+        step_size=10.0,
+        noise=0.003,
+        start_grain=0.7,
+        replay=1000,
+        fresh=0.25,
+        kl=0.0,
+        mismatch=1.0,
+        sampling_steps=40,
+        editing_steps=60,
+        sampling_size=10.0,
+        sampling_noise=0.003,
+    ),
+}
+
+
+def choose_preset(preset: str | Preset) -> Preset:
+    if isinstance(preset, str) and preset not in PRESETS:
+        raise InputError(f"The preset must be {' or '.join(PRESETS)}, not {preset!r}.")
+    return PRESETS[preset] if isinstance(preset, str) else preset
