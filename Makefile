@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark results
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py demo.png
@@ -14,6 +14,9 @@ test: .venv/dev
 
 benchmark: .venv/dev
 	$(BIN)/python benchmarks/speed.py
+
+results: .venv/dev
+	$(BIN)/python benchmarks/results.py
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -49,7 +49,10 @@ def timed(work, device):
 
 
 def agreement(first, second):
-    return {"cosine": float(F.cosine_similarity(first.flatten().double(), second.flatten().double(), 0)), "relative_error": float((first - second).norm() / second.norm())}
+    return {
+        "cosine": float(F.cosine_similarity(first.flatten().double(), second.flatten().double(), 0)),
+        "relative_error": float((first - second).norm() / second.norm()),
+    }
 
 
 def measure():
@@ -77,7 +80,9 @@ def measure():
         engine.preset = replace(PRESETS["paper"], chain=chain)
         engine.zero_grad()
         with seeded("step"):
-            for part in contrastive_divergence(engine, Replay(1, engine.size).to(device), picture, [single], False, Cluster()):
+            for part in contrastive_divergence(
+                engine, Replay(1, engine.size).to(device), picture, [single], False, Cluster()
+            ):
                 part.backward()
         return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
 
@@ -88,10 +93,17 @@ def measure():
             sampling, pixels = timed(lambda groups=groups: gradients(groups, STEPS), device)
             weights = train(1)
             training, _ = timed(lambda: train(PRESETS["paper"].chain), device)
-        results[name], found[name] = {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training}, (pixels, weights)
+        results[name], found[name] = (
+            {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training},
+            (pixels, weights),
+        )
     for index, what in enumerate(("pixel_gradient", "weight_gradient")):
         results[what] = agreement(found["ours"][index], found["authors"][index])
-    return results | {"device": str(device), "threads": torch.get_num_threads(), "bfloat16": storage.has_bfloat16(device)}
+    return results | {
+        "device": str(device),
+        "threads": torch.get_num_threads(),
+        "bfloat16": storage.has_bfloat16(device),
+    }
 
 
 if __name__ == "__main__":

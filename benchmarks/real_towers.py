@@ -18,7 +18,10 @@ HUES = {"red": 250, "yellow": 40, "green": 100, "blue": 158}
 
 def tower(scene):
     """The colours of the tallest stack, from the top, going by the relations alone."""
-    over = [{r.object for r in scene.relations if (r.subject, r.relation) == (index, "above")} for index in range(len(scene.objects))]
+    over = [
+        {r.object for r in scene.relations if (r.subject, r.relation) == (index, "above")}
+        for index in range(len(scene.objects))
+    ]
     top = max(range(len(over)), key=lambda index: len(over[index]), default=None)
     members = [] if top is None else sorted({top, *over[top]}, key=lambda index: -len(over[index]))
     ordered = all(over[index] == {*members[rank + 1 :]} for rank, index in enumerate(members))
@@ -28,7 +31,9 @@ def tower(scene):
 def order_of_hues(image):
     """The runs of rows that are mostly one colour, from the top. No model is involved."""
     hue, saturation, _ = np.moveaxis(np.asarray(image.convert("HSV"), int), 2, 0)
-    widths = np.array([((abs((hue - h + 128) % 256 - 128) < 25) & (saturation > 90)).sum(1) for h in HUES.values()])
+    widths = np.array(
+        [((abs((hue - h + 128) % 256 - 128) < 25) & (saturation > 90)).sum(1) for h in HUES.values()]
+    )
     rows = [[*HUES][column.argmax()] for column in widths.T if column.max() > image.width / 25]
     runs = [colour for colour, run in groupby(rows) if len([*run]) > image.height / 25]
     return [colour for colour, _ in groupby(runs)]
@@ -46,7 +51,10 @@ def measure(folder, model="blocks", sheet=None):
         counts["edited"] += order_of_hues(edited) == colours[::-1]
         pairs.append((image, edited))
     if sheet:
-        rows = [("photographs, and each with its tower reversed", [p for pair in pairs[i : i + 4] for p in pair]) for i in range(0, len(pairs), 4)]
+        rows = [
+            ("photographs, and each with its tower reversed", [p for pair in pairs[i : i + 4] for p in pair])
+            for i in range(0, len(pairs), 4)
+        ]
         write_png(sheet, grid(rows))
     return counts
 

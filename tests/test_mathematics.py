@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.linalg import sqrtm
 
-from wellposed.evaluation.frechet import frechet_distance
+from wellposed.evaluation.relations.frechet import frechet_distance
 from wellposed.optimizer import orthogonalize
 from wellposed.relations.objects import filters, painter
 from wellposed.relations.objects.resampling import cut, paste, pixel_centres

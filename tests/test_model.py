@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 import wellposed
-from wellposed.evaluation.judge import Judge
+from wellposed.evaluation.judges.judge import load_judge
 from wellposed.relations import model as model_module
 from wellposed.relations.objects.matching import Matcher
 from wellposed.relations.results import Check, Verdict
@@ -37,8 +37,8 @@ FIGURES = [
 
 @pytest.fixture(scope="module")
 def sees(model):
-    judge = Judge(device="cpu")
-    return lambda image, text: judge.see(np.array(image)[None])[0].accepts(model.parse(text))
+    judge = load_judge(model_module.storage.BUNDLED / "clevr-judge", "cpu")
+    return lambda image, text: judge.see([image])[0].accepts(model.parse(text))
 
 
 @pytest.fixture(scope="module")
@@ -212,4 +212,6 @@ def test_on_a_gpu(sees, picture, rendered, tmp_path):
     assert model.engine.device.type != "cpu"
     assert sees(model.generate(SIMPLE)[0].image, SIMPLE)
     assert model.edit(picture.crop((0, 10, 128, 128)), "the cube right of the sphere").ok
-    assert wellposed.train(rendered, tmp_path, effort=0.1).info["held_out"]["pictures"] == 2
+    assert wellposed.train(rendered, tmp_path / "objects", effort=0.1).info["held_out"]["pictures"] == 2
+    assert wellposed.train(rendered, tmp_path / "pixels", engine="pixels", effort=0.01).generate(SIMPLE)
+    assert wellposed.load("blocks-pixels").generate("a red cube above a blue cube")[0].ok

@@ -1,11 +1,12 @@
 """The processes that `accelerate launch` or `torchrun` starts, working as one."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from wellposed.errors import InputError
 
@@ -40,6 +41,10 @@ class Cluster:
     def share(self, count: int) -> range:
         """This process's run of `count` jobs."""
         return range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+
+    def progress(self, items: Iterable[Item], name: str, count: int | None = None) -> Iterable[Item]:
+        """The leader shows a bar."""
+        return tqdm(items, name, count) if self.leads else items
 
     def gather(self, items: list[Item]) -> list[Item]:
         """Every process's items, in the order of their shares."""

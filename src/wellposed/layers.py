@@ -49,10 +49,10 @@ def mixture_loss(mass: Tensor, named: Tensor, wanted: Tensor, credit: Tensor | f
     """Takes each object of a caption, one-hot in `wanted` (N, M, values), as a draw from a picture's cells.
 
     Cells have log masses (N, cells) and attribute log-probabilities `named` (N, cells, values).
-    `credit` (N, cells) is the log of how much a draw from each cell counts.
+    `credit` (N, M, cells) is the log of how much a draw from each cell counts.
     """
     total, said = mass.logsumexp(1), wanted.any(2)
-    likelihood = (wanted @ named.mT + (mass + credit)[:, None]).logsumexp(2) - total[:, None]
+    likelihood = (wanted @ named.mT + mass[:, None] + credit).logsumexp(2) - total[:, None]
     # The likelihood fixes masses only up to a factor. The second term puts an object's near 1.
     return -(likelihood * said).sum() / said.sum().clamp(min=1) + 0.1 * (total - 1.2).square().mean()
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @overload
 def load(
-    model: Literal["clevr", "rooms", "blocks"] = "clevr", *, device: str | None = None
+    model: Literal["clevr", "rooms", "blocks", "blocks-pixels"] = "clevr", *, device: str | None = None
 ) -> RelationModel: ...
 @overload
 def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> "DiffusionModel": ...

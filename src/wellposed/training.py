@@ -147,7 +147,9 @@ class Trainer:
         return read_tensors(path)
 
     def skip(self, name: str) -> None:
-        self.progress.n = self.progress.last_print_n = self.progress.n + self.steps[name] * self.stages[name].cost
+        self.progress.n = self.progress.last_print_n = (
+            self.progress.n + self.steps[name] * self.stages[name].cost
+        )
 
     def fit(
         self,
@@ -183,7 +185,7 @@ class Trainer:
                     rate = stage.rate * stage.schedule(run.step, steps) / 2**run.setbacks
                     self._advance(run, stage, loss, rate)
             except Diverged:
-                if not stage.safe_every or run.setbacks == MOST_SETBACKS:
+                if not stage.safe_every or (run.setbacks == MOST_SETBACKS and run.step < stage.safe_every):
                     raise
                 self._roll_back(run, stage, safe)
                 reported = min(reported, run.step)
@@ -207,12 +209,18 @@ class Trainer:
         reached, setbacks = run.step, run.setbacks + 1
         run.module.zero_grad()
         run.restore(safe)
-        run.setbacks = setbacks
+        run.setbacks, run.stopped = setbacks, setbacks > MOST_SETBACKS
         self.cluster.once(lambda: run.save(self.folder / f"{stage.name}.safetensors"))
         self.progress.n -= (reached - run.step) * stage.cost
         if self.cluster.leads:
-            message = "Training diverged at step %d. Rolled back to step %d, with the rate at 1/%d."
-            log.warning(message, reached + 1, run.step, 2**setbacks)
+            then = (
+                f"Stopped there, after {setbacks} tries."
+                if run.stopped
+                else f"The rate is now 1/{2**setbacks}."
+            )
+            log.warning(
+                "Training diverged at step %d. Rolled back to step %d. %s", reached + 1, run.step, then
+            )
 
     def _advance(
         self, run: Run, stage: Stage, loss: Callable[[], Tensor | Iterable[Tensor]], rate: float

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from wellposed.cluster import Cluster
 from wellposed.errors import first_line
@@ -91,7 +90,7 @@ class Trial:
         own = self.cluster.share(len(requests))
         mine = requests[own.start : own.stop]
         results = self.model.stream(mine, seed=self.seed + own.start, **settings)
-        return list(tqdm(results, "generation", len(mine), disable=not self.cluster.leads))
+        return list(self.cluster.progress(results, "generation", len(mine)))
 
     def generation(self, test: TestSet, true_spread: np.ndarray | None) -> Scores:
         final = self._generate(test.descriptions)
@@ -109,7 +108,7 @@ class Trial:
         """Each request inverts all of a picture's relations. Those already accepted are left out."""
         (own, images), requests, final, first = self._own(test), [], [], []
         cases = zip(own, images, self.judge.see(images))
-        for index, image, before in tqdm(cases, "editing", len(own), disable=not self.cluster.leads):
+        for index, image, before in self.cluster.progress(cases, "editing", len(own)):
             if not is_reversible(test.descriptions[index], test.vocabulary):
                 continue
             if not before.accepts(request := inverted(test.descriptions[index], test.vocabulary)):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from wellposed.cluster import Cluster
 from wellposed.evaluation.judges.judge import Judge
@@ -39,7 +38,7 @@ def judge_reader(judge: Judge) -> Reader:
 def equivalence(read: Reader, test: TestSet, seed: int, cluster: Cluster) -> Scores:
     """A description and its converse wording must both beat a false one, by more than they differ."""
     outcomes, words = [], test.vocabulary
-    for index in tqdm(cluster.share(len(test.images)), "equivalence", disable=not cluster.leads):
+    for index in cluster.progress(cluster.share(len(test.images)), "equivalence"):
         if is_reversible(true := test.descriptions[index], words):
             false = inverted(
                 true, words, int(np.random.default_rng([seed, index]).integers(len(true.triplets)))
@@ -53,7 +52,7 @@ def equivalence(read: Reader, test: TestSet, seed: int, cluster: Cluster) -> Sco
 def retrieval(read: Reader, test: TestSet, size: int, seed: int, cluster: Cluster) -> Scores:
     """Whether the best of a gallery of `size` is true. A tie with a false description is a miss."""
     outcomes, words = [], test.vocabulary
-    for index in tqdm(cluster.share(len(test.images)), "retrieval", disable=not cluster.leads):
+    for index in cluster.progress(cluster.share(len(test.images)), "retrieval"):
         own = test.descriptions[index]
         twins = [inverted(own, words, k) for k in range(len(own.triplets)) if is_reversible(own, words)]
         order = np.random.default_rng([seed, index]).permutation(len(test.descriptions))[:size]

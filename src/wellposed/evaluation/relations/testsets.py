@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
 from wellposed.cluster import Cluster
 from wellposed.datasets import load_dataset, read_arrays
@@ -61,9 +60,7 @@ def built_in(world: World, n: int, seed: int, cluster: Cluster) -> dict[int, Tes
     from wellposed.worlds.make import BATCH, render_examples, sample_example
 
     sets, words, starts = {}, world.vocabulary, range(0, n, BATCH)
-    for row in tqdm(
-        [row for row in world.rows if row in ROWS], "rendering test sets", disable=not cluster.leads
-    ):
+    for row in cluster.progress([row for row in world.rows if row in ROWS], "rendering test sets"):
         if row > PICTURED:
             sets[row] = TestSet(words, [sample_example(world, seed, row, index)[1] for index in range(n)])
             continue

@@ -31,16 +31,25 @@ class Finder(nn.Module):
         cells = self.head(self.trunk(pictures - 0.5)).permute(0, 2, 3, 1)
         return cells[..., 0] - 5, cells[..., 1:]
 
-    def loss(self, pictures: Tensor, named: Tensor, centres: Tensor | None = None) -> Tensor:
-        """`named` (N, M, A) holds the captions' attributes. Mass away from `centres` (N, K, 2) counts little."""
+    def loss(self, pictures: Tensor, named: Tensor, centring: bool = False) -> Tensor:
+        """`named` (N, M, A) holds the captions' attributes. `centring` draws each object's mass together."""
         mass, logits = self(pictures)
-        credit: Tensor | float = 0.0
-        if centres is not None:
-            ys, xs = (torch.arange(n, device=mass.device) * STRIDE + 0.5 for n in mass.shape[1:])
-            distance = torch.cdist(torch.cartesian_prod(ys, xs).flip(1)[None], centres).amin(2)
-            credit = (0.01 + (-((distance / STRIDE) ** 2) / 2).exp()).log()
-        named_cells = self.coder.log_softmax(logits.flatten(1, 2))
-        return mixture_loss(mass.flatten(1), named_cells, self.coder.one_hot(named), credit)
+        credit = -2 * (self._scatter(mass, logits, named)[1] / STRIDE**2).log1p() if centring else 0.0
+        cells = self.coder.log_softmax(logits.flatten(1, 2))
+        return mixture_loss(mass.flatten(1), cells, self.coder.one_hot(named), credit)
+
+    @torch.no_grad()
+    def _scatter(self, mass: Tensor, logits: Tensor, named: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's share (N, M, cells) of each named object, and squared distance from its centre."""
+        fit = self.coder.one_hot(named) @ self.coder.log_softmax(logits.flatten(1, 2)).mT
+        shares = (fit + mass.flatten(1)[:, None]).softmax(2)
+        places = torch.cartesian_prod(*(torch.arange(n).to(mass) * STRIDE for n in mass.shape[1:]))
+        return shares, ((shares @ places)[:, :, None] - places).square().sum(3)
+
+    def spread(self, pictures: Tensor, named: Tensor) -> Tensor:
+        """How far, in pixels, a typical named object's mass lies from its centre."""
+        shares, distances = self._scatter(*self(pictures), named)
+        return (shares * distances.sqrt()).sum(2)[(named >= 0).any(2)].median()
 
     def find(self, pictures: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each peak's picture index (K,), place (K, 2) and attribute log-probabilities, strongest first."""

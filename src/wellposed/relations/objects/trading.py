@@ -30,12 +30,14 @@ def trade(retoucher: Retoucher, reading: Reading, matcher: Matcher, wanted: Desc
         places = dict(zip(stack, order))
         after = tuple(places.get(slot, slot) for slot in slots)
         if not any(matcher.relation(triplet, after)[0] for triplet in wanted.triplets):
-            return _recolored(retoucher, {place: source for source, place in places.items() if place != source})
+            return _recolored(
+                retoucher, {place: source for source, place in places.items() if place != source}
+            )
     return None
 
 
 def _recolored(retoucher: Retoucher, sources: dict[int, int]) -> Tensor | None:
-    """Pixels go to the nearby object whose hue they have. They keep their shading, and their share of floor."""
+    """Pixels go to the nearby object whose hue they have. They keep their shading and any floor in them."""
     picture, scale, places = retoucher.picture, retoucher.scale, list(sources)
     cores = shrink(retoucher.share, 2 * scale) + 1e-9
     colors = cores.flatten(1) @ picture.flatten(1).T / cores.sum((1, 2))[:, None]
@@ -49,13 +51,17 @@ def _recolored(retoucher: Retoucher, sources: dict[int, int]) -> Tensor | None:
     fit = amount / seen.norm(dim=2).clamp(min=1e-4)
     near = soften(grow((retoucher.share > 0.5).float(), 3 * scale), scale)
     owner = (fit + 0.3 * soften(retoucher.share, scale) + 3 * near).argmax(0)
-    owner = torch.where((amount / chromas.norm(dim=1)[:, None, None] * near * (fit > 0.6)).amax(0) > 0.35, owner, -1)
+    owner = torch.where(
+        (amount / chromas.norm(dim=1)[:, None, None] * near * (fit > 0.6)).amax(0) > 0.35, owner, -1
+    )
     edited, inside = picture, shrink((owner >= 0).float(), 0.6 * scale)
     for place, source in sources.items():
         old, new, own = colors[place, :, None, None], colors[source, :, None, None], (owner == place).float()
         rim = grow(own, 0.6 * scale) * ((owner == place) | (owner < 0))
         step = old - retoucher.floor
-        cover = (((picture - retoucher.floor) * step).sum(0) / step.square().sum(0).clamp(min=1e-4)).clamp(0, 1)
+        cover = (((picture - retoucher.floor) * step).sum(0) / step.square().sum(0).clamp(min=1e-4)).clamp(
+            0, 1
+        )
         # Bright paint clips, so shading weakens as a colour brightens.
         light = (picture.sum(0) / old.sum()).clamp(0, 1.3) ** (old.sum() / new.sum()).clamp(0.5, 1.2)
         edited = edited.lerp((picture + cover * (new - old)).lerp(new * light, own * inside), rim)

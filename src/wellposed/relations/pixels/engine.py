@@ -72,7 +72,7 @@ class Engine(nn.Module):
         ), owner
 
     def energy(self, conditions: Tensor, owner: Tensor) -> Callable[[Tensor, float], Tensor]:
-        """The composed energy of pictures, divided by their numbers of conditions."""
+        """The terms of pictures' summed energies, each divided by its picture's number of conditions."""
         styles, counts = self.network.styles(conditions), owner.bincount()[owner, None]
         shared = owner if len(owner) > owner[-1] + 1 else None
         return lambda pictures, level: self.network(pictures, styles, shared) / counts

@@ -106,6 +106,7 @@ class Tower(nn.Module):
                 )
                 width *= 1 + (letter == "w")
         self.out = nn.Linear(width, 1)
+        self.out.weight.data *= 0.1
 
     def forward(self, x: Tensor, styles: Iterator[Tensor], owner: Tensor | None) -> Tensor:
         for layer in self.stem:
@@ -127,6 +128,7 @@ class EnergyNetwork(nn.Module):
         self.towers, self.dtype = nn.ModuleList(towers), torch.float32
         self.widths = [width for tower in towers for width in tower.styles]
         self.style = nn.Linear(condition, sum(self.widths))
+        self.style.weight.data *= 0.5
         neutral = [torch.full((width,), index % 2.0) for index, width in enumerate(self.widths)]
         self.register_buffer("neutral", torch.cat(neutral), persistent=False)
 

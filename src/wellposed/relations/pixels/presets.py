@@ -36,6 +36,7 @@ class Preset:
     augment: bool = False  # crop and tint replayed pictures
     kl: float = 1.0  # the weight of the loss through the last Langevin step
     mismatch: float = 0.0  # the weight of the loss that prefers a picture's caption to a false twin
+    denoising: float = 0.0  # the weight of the loss that teaches single steps to lead towards true pictures
 
     sampling_steps: int = 280
     editing_steps: int = 80
@@ -48,29 +49,30 @@ PRESETS = {
     "small": Preset(
         side=32,
         filters=32,
-        towers="hb",
+        towers="hbb",
         stem=2,
         normalised=False,
         embedding=32,
-        steps=3000,
+        steps=4500,
         batch=16,
-        rate=1e-3,
+        rate=2e-3,
         muon=True,
         average=0.99,
-        review_every=200,
-        review_size=96,
+        review_every=500,
+        review_size=120,
         chain=16,
         step_size=10.0,
-        noise=0.003,
+        noise=0.002,
         start_grain=0.7,
         replay=1000,
-        fresh=0.25,
-        kl=0.0,
-        mismatch=1.0,
-        sampling_steps=40,
-        editing_steps=60,
+        fresh=0.3,
+        kl=0.3,
+        mismatch=8.0,
+        denoising=2.0,
+        sampling_steps=64,
+        editing_steps=64,
         sampling_size=10.0,
-        sampling_noise=0.003,
+        sampling_noise=0.002,
     ),
 }
 

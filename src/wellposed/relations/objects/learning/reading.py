@@ -54,17 +54,14 @@ def jitter_light(crops: Tensor) -> Tensor:
     return crops * (differs * _between(-0.45, 0.17, crops)).exp() + sheen
 
 
-def finder_loss(engine: Engine, corpus: Corpus, seen: Sightings | None = None) -> Callable[[], Tensor]:
-    """With `seen`, the mass is drawn to the centres of those objects."""
-    pool = torch.arange(len(corpus)) if seen is None else seen.owner.unique()
-    centres = None if seen is None else seen.boxes[companions(seen.owner)[seen.starts[pool]], :2]
-
+def finder_loss(engine: Engine, corpus: Corpus, centring: bool = False) -> Callable[[], Tensor]:
     def loss() -> Tensor:
-        chosen = pool[drawn := torch.randint(len(pool), (24,))]
+        chosen = torch.randint(len(corpus), (24,))
         left, top = torch.randint(4, (2,)).tolist()
         pictures = F.pad(corpus.batch(chosen), (left, -left, top, -top), "replicate")
-        shifted = None if centres is None else (centres[drawn] + torch.tensor([left, top])).to(engine.device)
-        return engine.finder.loss(jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device), shifted)
+        return engine.finder.loss(
+            jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device), centring
+        )
 
     return loss
 

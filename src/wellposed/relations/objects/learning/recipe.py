@@ -15,15 +15,15 @@ from wellposed.training import Stage, Trainer, seeded
 
 STAGES = [
     Stage("find", 2400, 8e-3, cost=9),
+    Stage("centre", 1000, 4e-3, cost=9),
     Stage("locate", 1200, 4e-3, cost=10),
-    Stage("centre", 1500, 4e-3, cost=9),
     Stage("name", 3000, 5e-3, decay=0.05, cost=6),
     Stage("draw", 8000, 4e-3, cost=10),
     Stage("harden", 1800, 3e-3, decay=0.05, cost=7),
     Stage("space", 8000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
 ]
-MOST_PEAKS = 1.15  # for each object, beyond which the finder needs centring
+MOST_SPREAD = 4.0  # pixels, beyond which the finder needs centring
 
 
 def stages_for(corpus: Corpus) -> list[Stage]:
@@ -36,6 +36,12 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     """Train every network of `engine`. `preview` is called after each stage that changes the drawing."""
     engine.eval()
     trainer.fit("find", engine.finder, finder_loss(engine, corpus))
+    # Where any part of an object tells all its attributes, its mass is scattered and would be found twice.
+    sample = corpus.batch(slice(64)), corpus.named[:64].to(engine.device)
+    if trainer.remember("spread", lambda: {"pixels": engine.finder.spread(*sample)})["pixels"] > MOST_SPREAD:
+        trainer.fit("centre", engine.finder, finder_loss(engine, corpus, centring=True))
+    else:
+        trainer.skip("centre")
     found = Sightings(**trainer.remember("finding", lambda: survey(engine, corpus, None)))
     engine.load_state_dict(
         trainer.remember("background", lambda: survey_background(corpus, found)), strict=False
@@ -44,13 +50,6 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     drawers = nn.ModuleList([engine.locator, engine.painter])
     trainer.fit("locate", drawers, drawing_loss(engine, corpus, found, located=False))
     seen = Sightings(**trainer.remember("locating", lambda: survey(engine, corpus, found)))
-    # Where any part of an object tells all its attributes, as a plain colour does, its mass stays spread out.
-    if len(found.owner) > MOST_PEAKS * len(seen.owner):
-        trainer.fit("centre", engine.finder, finder_loss(engine, corpus, seen))
-        found = Sightings(**trainer.remember("finding again", lambda: survey(engine, corpus, None)))
-        seen = Sightings(**trainer.remember("locating again", lambda: survey(engine, corpus, found)))
-    else:
-        trainer.skip("centre")
     trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen, harsh=False))
     preview("name")
     seen = Sightings(**trainer.remember("naming", lambda: survey(engine, corpus, found, name=True)))
