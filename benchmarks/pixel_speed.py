@@ -1,7 +1,8 @@
 """The pixel engine at the paper's size against the authors' way: python benchmarks/pixel_speed.py
 
 The authors' way is float32 in the default memory layout, with one pass a relation, the spectral norms
-computed in every pass, and each convolution apart from its pooling. Both use the same random weights.
+computed in every pass, each convolution apart from its pooling, and the blocks' scale, shift and swish as
+separate operations. Both ways use the same random weights.
 """
 
 import json
@@ -18,13 +19,14 @@ from wellposed.cluster import Cluster
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.relations.pixels import engine as engines
+from wellposed.relations.pixels import network
 from wellposed.relations.pixels.network import Filter
 from wellposed.relations.pixels.objective import Replay, contrastive_divergence
 from wellposed.relations.pixels.presets import PRESETS
 from wellposed.training import seeded
 
 TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
-STEPS, CHAIN = 3, 4
+STEPS = 4
 
 
 @contextmanager
@@ -37,7 +39,16 @@ def authors_way():
         x = F.conv2d(x.contiguous(), kernel, bias, padding=layer.padding)
         return F.avg_pool2d(x, 2) if layer.halving else x
 
-    with patch.object(Filter, "forward", forward), patch.object(engines, "has_bfloat16", lambda _: False):
+    def modulate(x, shift, scale, normalised):
+        width = torch.ones(x.shape[1], device=x.device)
+        x = scale * F.group_norm(x, 32, width, 0 * width) + shift
+        return x * x.sigmoid()
+
+    with (
+        patch.object(Filter, "forward", forward),
+        patch.object(network, "modulate", modulate),
+        patch.object(engines, "has_bfloat16", lambda _: False),
+    ):
         yield
 
 

@@ -16,6 +16,7 @@ from wellposed import training
 from wellposed.language.parser import parse
 from wellposed.relations.pixels import engine as engines
 from wellposed.relations.pixels import learning
+from wellposed.relations.pixels.modulation import modulate
 from wellposed.relations.pixels.network import Filter
 from wellposed.relations.pixels.presets import PRESETS
 from wellposed.sampling import Step, langevin
@@ -67,6 +68,17 @@ def test_a_halving_filter_is_a_convolution_and_an_average():
     assert torch.allclose(
         layer(x), F.avg_pool2d(F.conv2d(x, layer.weight, layer.bias, padding=1), 2), atol=1e-5
     )
+
+
+def test_the_quick_gradient_of_a_modulation_is_autograds():
+    with training.seeded("modulate"):
+        x, outer = torch.randn(2, 2, 64, 5, 7) * 3 + 1
+        shift, scale = torch.randn(2, 2, 64, 1, 1)
+    quick, plain = (
+        torch.autograd.grad(modulate(x.requires_grad_(), shift, given, True), x, outer)[0]
+        for given in (scale, scale.clone().requires_grad_())
+    )
+    assert torch.allclose(quick, plain, atol=1e-5) and not torch.equal(quick, plain)
 
 
 def test_the_spectral_norm_tends_to_one():

@@ -13,7 +13,8 @@ EXTRAS = {
     "scipy": "data",
     "huggingface_hub": "hub",
     "pillow_heif": "heic",
-    **dict.fromkeys(["accelerate", "diffusers", "matplotlib", "tokenizers", "transformers"], "diffusion"),
+    **dict.fromkeys(["accelerate", "transformers"], "all"),  # two extras need these
+    **dict.fromkeys(["diffusers", "matplotlib", "tokenizers"], "diffusion"),
 }
 # These libraries' notices are for programmers, and a bar that lasts under a second tells nothing.
 QUIET = {"DIFFUSERS_VERBOSITY": "error", "TRANSFORMERS_VERBOSITY": "error", "TQDM_DELAY": "1"}

@@ -10,9 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wellposed.relations.pixels.modulation import modulate
 from wellposed.relations.pixels.presets import Preset
-
-GROUPS = 32
 
 
 class Filter(nn.Conv2d):
@@ -63,17 +62,17 @@ class Block(nn.Module):
 
     def __init__(self, width: int, outputs: int | None, normalised: bool) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(GROUPS, width, affine=False) if normalised else nn.Identity()
+        self.normalised = normalised
         self.first, self.second = (Filter(width, width, spectral=normalised) for _ in range(2))
         self.down = None if outputs is None else Filter(width, outputs, halving=True)
 
     def forward(self, x: Tensor, styles: Iterator[Tensor], owner: Tensor | None) -> Tensor:
         """With an `owner`, `x` has a row a picture, and the result has a row a condition."""
-        y = self.norm(self.first(x))
+        y = self.first(x)
         if owner is not None:
             x, y = (t.permute(0, 2, 3, 1).index_select(0, owner).permute(0, 3, 1, 2) for t in (x, y))
-        y = F.silu(torch.addcmul(next(styles), y, next(styles)))
-        x = x + F.silu(torch.addcmul(next(styles), self.norm(self.second(y)), next(styles)))
+        y = modulate(y, next(styles), next(styles), self.normalised)
+        x = x + modulate(self.second(y), next(styles), next(styles), self.normalised)
         return x if self.down is None else F.silu(self.down(x))
 
 

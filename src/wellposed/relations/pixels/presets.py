@@ -18,7 +18,7 @@ class Preset:
     normalised: bool = True  # whether blocks have group norm and spectral norm
     embedding: int = 512  # numbers for each of subject, object and relation
 
-    steps: int = 150_000
+    steps: int = 500_000  # 100 passes over 50,000 pictures
     batch: int = 10
     rate: float = 1e-4
     muon: bool = False  # the project's optimizer and falling rate, in place of Adam at a constant one
