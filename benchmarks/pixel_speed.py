@@ -14,6 +14,7 @@ from unittest.mock import patch
 import torch
 import torch.nn.functional as F
 
+import wellposed
 from wellposed import storage
 from wellposed.cluster import Cluster
 from wellposed.language.parser import parse
@@ -117,5 +118,20 @@ def measure():
     }
 
 
+def measure_small():
+    """Seconds for `blocks-pixels`, with two relations and any retries."""
+    model, text = wellposed.load("blocks-pixels"), "a red cube on a blue cube on a green cube"
+    device, picture = model.engine.device, model.generate(text)[0].image
+    works = {
+        "generate 1": lambda: model.generate(text, seed=1),
+        "generate 50": lambda: model.generate(text, 50),
+        "generate 500": lambda: model.generate(text, 500),
+        "edit": lambda: model.edit(picture, "a blue cube on a red cube"),
+        "check": lambda: model.check(picture, text),
+        "rank 2,400": lambda: model.rank(picture, [text] * 2400),
+    }
+    return {name: timed(work, device)[0] for name, work in works.items()}
+
+
 if __name__ == "__main__":
-    print(json.dumps(measure(), indent=1))
+    print(json.dumps({"paper": measure(), "small": measure_small()}, indent=1))

@@ -13,11 +13,13 @@ from PIL import Image
 
 import wellposed
 from wellposed import training
+from wellposed.cluster import Cluster
 from wellposed.language.parser import parse
 from wellposed.relations.pixels import engine as engines
 from wellposed.relations.pixels import learning
 from wellposed.relations.pixels.modulation import modulate
 from wellposed.relations.pixels.network import Filter
+from wellposed.relations.pixels.objective import Replay
 from wellposed.relations.pixels.presets import PRESETS
 from wellposed.sampling import Step, langevin
 
@@ -169,6 +171,18 @@ def test_a_divergence_is_rolled_back_and_told(train, tmp_path, monkeypatch, capl
     else:  # it gives up, and keeps the best review from before
         assert train().info["chosen_step"] == 2 and "Stopped" in caplog.text
     assert "diverged at step 4. Rolled back to step 2" in caplog.text
+
+
+def test_chains_that_lose_the_data_are_noticed():
+    def alarms(gaps):
+        replay, found = Replay(50, (2, 2)), []
+        for gap in gaps:
+            replay.add(torch.zeros(1, 3, 2, 2), Cluster())
+            found.append(replay.is_lost(torch.tensor(gap), Cluster()))
+        return any(found)
+
+    assert alarms([0.0] * 100 + [1.0] * 50)
+    assert not alarms([0.0] * 100 + [1.0] * 10 + [0.0] * 50) and not alarms([1.0] * 200)
 
 
 @pytest.mark.parametrize("embedding", ["phrases", "sentence"])

@@ -112,8 +112,9 @@ def _require_words(model: Vocabulary, other: Vocabulary, what: str) -> None:
 
 def _choose_world(words: Vocabulary, name: str | None, data: PathLike | None) -> World | None:
     if name is None and data is not None:
-        record = (Path(data) if Path(data).is_dir() else Path(data).parent) / "dataset.json"
-        name = read_json(record).get("world") if record.is_file() else None
+        folder = Path(data) if Path(data).is_dir() else Path(data).parent
+        if (folder / "truth").is_dir() and (folder / "dataset.json").is_file():  # `wellposed data` wrote it
+            name = read_json(folder / "dataset.json").get("world")
     if name is None:
         return next(
             (w for w in map(load_world, world_names()) if _names(w.vocabulary) == _names(words)), None

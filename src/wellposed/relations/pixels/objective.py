@@ -55,7 +55,9 @@ class Replay(nn.Module):
         """Whether chains that once reached the true pictures' energy no longer do: the gap tends to 1."""
         cluster.add_up([gap])
         lately = self.gaps[0].lerp(gap / cluster.size, 0.03)
-        self.gaps.copy_(torch.stack([lately, lately.minimum(self.gaps[1])]))
+        self.gaps[0] = lately
+        if self.added >= len(self.pictures):  # before the buffer is full, the gap comes and goes
+            self.gaps[1] = lately.minimum(self.gaps[1])
         return bool(lately > 0.6 and self.gaps[1] < 0.3)
 
 
