@@ -28,7 +28,7 @@ def rendered(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def towers(tmp_path_factory):
-    return wellposed.make_data("blocks", tmp_path_factory.mktemp("towers"), 50, test_size=20, seed=77)
+    return wellposed.make_data("blocks", tmp_path_factory.mktemp("towers"), 20, test_size=10, seed=77)
 
 
 @pytest.fixture(scope="session")

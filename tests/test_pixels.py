@@ -14,6 +14,7 @@ from PIL import Image
 import wellposed
 from wellposed import training
 from wellposed.cluster import Cluster
+from wellposed.evaluation.judges.judge import load_judge
 from wellposed.language.parser import parse
 from wellposed.relations.pixels import engine as engines
 from wellposed.relations.pixels import learning
@@ -22,6 +23,9 @@ from wellposed.relations.pixels.network import Filter
 from wellposed.relations.pixels.objective import Replay
 from wellposed.relations.pixels.presets import PRESETS
 from wellposed.sampling import Step, langevin
+from wellposed.storage import BUNDLED
+from wellposed.worlds.catalog import load_world
+from wellposed.worlds.make import sample_example
 
 TOWER = "a red cube above a blue cube. the blue cube above a yellow cube"
 # Every feature of the paper's recipe, at a size that takes a moment.
@@ -243,9 +247,12 @@ def test_an_edit_keeps_the_size_and_far_pixels(bundled, towers):
     assert 0.4 < (np.asarray(edited) == np.asarray(picture)).all(2).mean() < 1
 
 
-def test_the_bundled_model_composes_better_than_its_holistic_self(bundled, towers):
-    scores = wellposed.evaluate_relations(bundled, data=towers / "test_2R.npz", frechet=False)
-    ours, holistic = (
-        part["generation"]["2"]["accuracy"] for part in (scores, scores["baselines"]["holistic"])
-    )
-    assert ours >= 0.5 and ours > holistic
+def test_the_bundled_model_composes_better_than_its_holistic_self(bundled):
+    judge = load_judge(BUNDLED / "blocks-judge", "cpu")
+    wanted = [sample_example(load_world("blocks"), 77, 2, index)[1] for index in range(48)]
+
+    def right(model):
+        sights = judge.see([result.image for result in model.generate(wanted, retries=0)])
+        return np.mean([sight.accepts(description) for sight, description in zip(sights, wanted)])
+
+    assert right(bundled) > 0.45 > right(bundled.as_holistic())

@@ -55,7 +55,8 @@ def launched(towers, tmp_path_factory):
         ["train", towers, "--engine", "pixels", "-o", "pixels"],
         ["train-judge", towers, "--effort", 0.0005, "-o", "judge"],
         ["generate", TEXT, "-n", 5, "--model", "blocks", "-o", "pictures"],
-        ["eval", "relations", "--model", "blocks", "-n", 11, "--no-frechet", "--json"],
+        ["eval", "relations", "--model", "blocks", "--data", towers, "-n", 5, "--no-frechet", "--json"],
+        ["eval", "relations", "--world", "toys", "-n", 11, "--json"],
     ]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     words = json.dumps([[*map(str, command), "--device", "cpu"] for command in commands])
@@ -89,9 +90,12 @@ def test_shared_generation_gives_one_processs_pictures(launched):
         assert np.array_equal(Image.open(launched[0] / "pictures" / f"0000{index}.png"), result.image)
 
 
-def test_shared_evaluation_gives_one_processs_scores(launched):
-    (shared,) = (json.loads(line) for line in launched[1].splitlines() if line.startswith("{"))
-    alone = wellposed.evaluate_relations(wellposed.load("blocks", device="cpu"), n=11, frechet=False)
+def test_shared_evaluation_gives_one_processs_scores(launched, towers, model):
+    shared, toys = (json.loads(line) for line in launched[1].splitlines() if line.startswith("{"))
+    assert toys == wellposed.evaluate_relations(model, world="toys", n=11)
+    alone = wellposed.evaluate_relations(
+        wellposed.load("blocks", device="cpu"), data=towers, n=5, frechet=False
+    )
     for row, scores in alone.pop("generation").items():
         assert shared["generation"][row] == pytest.approx(scores, abs=1e-4)
     assert {key: shared[key] for key in alone} == alone

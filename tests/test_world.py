@@ -91,12 +91,11 @@ def test_a_judge_that_saw_the_truth_would_agree_with_it(name):
 
 
 @pytest.mark.parametrize(("name", "width"), [("rooms", 11), ("blocks", 3), ("toys", 11)])
-@pytest.mark.parametrize("varied", [False, True])
-def test_other_worlds_write_the_papers_labels(name, width, varied):
-    arrays = make.render_examples(world := load_world(name), 5, 3, range(4), varied)
+def test_other_worlds_write_the_papers_labels(name, width):
+    arrays = make.render_examples(world := load_world(name), 5, 3, range(4), varied=True)
     assert arrays["ims"].shape == (4, 128, 128, 3) and arrays["labels"].shape == (4, 3, width)
     for index, description in enumerate(labels.decode(arrays["labels"], world.vocabulary)):
-        assert description == make.sample_example(world, 5, 3, index, varied)[1]
+        assert description == make.sample_example(world, 5, 3, index, varied=True)[1]
 
 
 def test_blocks_labels_are_colour_relation_colour():

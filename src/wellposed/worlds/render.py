@@ -83,9 +83,16 @@ def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int)
     }
     loaded = mi.load_dict(description, parallel=False)
     row = np.nan_to_num(np.array(mi.render(loaded, seed=seed)))
-    if scalar:  # the library's tracer does not mark the floor, so a quick pass finds each pixel's height
-        points = mi.render(loaded, integrator=mi.load_dict({"type": "aov", "aovs": "point:position"}), spp=4)
-        row[..., -1] = np.array(points)[..., -1]
+    if scalar:  # the library's tracer does not mark the scenery, so a quick pass without it finds the objects
+        objects = mi.load_dict(
+            {key: value for key, value in description.items() if key not in ("scenery", "sky")}
+        )
+        row[..., -1] = np.array(mi.render(objects, spp=4))[..., -1]
+        if world.scenery(scenes[0].look):  # nor does it stop there, and walls would light each other
+            direct = mi.render(
+                loaded, integrator=mi.load_dict({"type": "path", "max_depth": 2}), seed=seed, spp=9
+            )
+            row[..., :3] = np.where(row[..., -1:] > 0, row[..., :3], np.array(direct)[..., :3])
     exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
     channels = np.stack(np.split(row, len(scenes), 1))
     linear = (_smooth_floor(channels, lighting.smoothing) * exposure).clip(0, 1)
@@ -94,7 +101,7 @@ def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int)
 
 
 def _smooth_floor(channels: np.ndarray, sigma: float) -> np.ndarray:
-    """Average the grain out of the bare scenery: where the last channel, alpha or height, is 0."""
+    """Average the grain out of the bare scenery: where the last channel, alpha, is 0."""
     color, floor = channels[..., :3], channels[..., -1:] < 1e-3
     blurred = gaussian_filter(np.concatenate([color * floor, floor], -1), (0, sigma, sigma, 0))
     return np.where(floor, blurred[..., :3] / blurred[..., 3:].clip(1e-6), color)
