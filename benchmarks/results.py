@@ -19,7 +19,7 @@ evaluate = partial(wellposed.evaluate_relations, frechet=False)
 
 def by_classifier():
     data = wellposed.make_data("clevr", WORK / "judging", 6000, test_size=0, seed=3)
-    return evaluate("clevr", judge=wellposed.train_judge(data, WORK / "classifier"), n=300)
+    return evaluate("clevr", judge=wellposed.train_judge(data, WORK / "classifier"), n=200)
 
 
 PARTS = {
@@ -87,14 +87,14 @@ def percents(scores, kinds, key="accuracy", rows="123"):
 
 
 def quoted(name):
-    return {f"Paper: {method}": row for method, row in PAPER[name].items()}
+    return {f"Paper: {method}": [v and f"{v:.2f}" for v in row] for method, row in PAPER[name].items()}
 
 
 def drawing(ours, paper=None):
     rows = {}
     for name, scores in ours.items():
-        for label, key in ((f"**{name}**", "accuracy"), ("at the first try", "first_try")):
-            rows[label + " " * len(rows)] = [
+        for label, key in (("**{}**", "accuracy"), ("{}, first try", "first_try")):
+            rows[label.format(name)] = [
                 *percents(scores, ("generation", "editing"), key),
                 scores["generation"]["1"]["n"],
             ]
@@ -145,16 +145,16 @@ def page():
     }
     more = {
         label: percents(clevr, ["generation"], key, "58")
-        for label, key in (("`clevr`", "accuracy"), ("at the first try", "first_try"))
+        for label, key in (("`clevr`", "accuracy"), ("`clevr`, first try", "first_try"))
     }
     return (
         (ROOT / "benchmarks" / "results.md.in")
         .read_text(encoding="utf-8")
         .format(
-            clevr=drawing({"`clevr`": clevr, "`clevr`, by the yes/no classifier": classifier}, "CLEVR"),
+            clevr=drawing({"`clevr`": clevr, "`clevr` by the yes/no classifier": classifier}, "CLEVR"),
             more=table(["%", "Generation, 5 relations", "8"], more),
             rooms=drawing({"`rooms`": rooms}, "iGibson"),
-            blocks=drawing({"`blocks`": blocks, "`blocks-pixels`": pixels, "The same, holistic": holistic}),
+            blocks=drawing({"`blocks`": blocks, "`blocks-pixels`": pixels, "Holistic baseline": holistic}),
             reading=table(
                 ["%", "Equivalence, 1 relation", "2", "3", "Retrieval", "Pictures a cell"], reading
             ),

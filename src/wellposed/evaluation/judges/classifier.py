@@ -24,8 +24,13 @@ PLACES = 8  # the most that an answer looks at in one picture
 class Classifier(nn.Module):
     """Each cell of the picture offers an object. The answer rests on the pair that best fits the question."""
 
+    opposites: Tensor
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
+        relations = range(len(vocabulary.relations))
+        table = [[float(vocabulary.opposite.get(row) == column) for column in relations] for row in relations]
+        self.register_buffer("opposites", torch.tensor(table), persistent=False)
         self.coder = AttributeCoder(vocabulary.counts)
         self.near = nn.Sequential(
             conv(3, 20, 2), conv(20, 40, 2), conv(40, 40), conv(40, 40, 1, 2), conv(40, 48)
@@ -56,18 +61,37 @@ class Classifier(nn.Module):
         present = F.logsigmoid(self.present[0] * strength.clamp(min=-30) + self.present[1])
         return mass.flatten(1), named, torch.cat([present[..., None], named[picture, cell]], 2), pairs
 
+    def _fits(self, objects: Tensor, questions: Sequence[Description]) -> tuple[Tensor, Tensor]:
+        """The log-probabilities that each place holds the subject, and each pair both objects."""
+        ends = torch.tensor([[q.objects[0], q.objects[-1]] for q in questions], device=objects.device)
+        subject, other = (F.pad(self.coder.one_hot(ends), (1, 0), value=1.0) @ objects.mT).unbind(1)
+        return subject, subject[:, :, None] + other[:, None] - 1e3 * torch.eye(PLACES, device=objects.device)
+
     def logits(self, objects: Tensor, pairs: Tensor, questions: Sequence[Description]) -> Tensor:
         """The log-odds of yes, for one clause a picture, or for any number about a single picture."""
-        device, count = objects.device, len(questions)
-        ends = torch.tensor([[q.objects[0], q.objects[-1]] for q in questions], device=device)
-        subject, other = (F.pad(self.coder.one_hot(ends), (1, 0), value=1.0) @ objects.mT).unbind(1)
-        relation = torch.tensor(
-            [q.triplets[0].relation if q.triplets else -1 for q in questions], device=device
-        )
-        related = F.logsigmoid(pairs.expand(count, -1, -1, -1)[torch.arange(count), :, :, relation])
-        both = subject[:, :, None] + other[:, None] + related - 1e3 * torch.eye(PLACES, device=device)
-        fit = torch.where(relation < 0, subject.amax(1), both.amax((1, 2)))
+        (subject, both), relation = self._fits(objects, questions), _relations(questions, objects.device)
+        related = pairs.expand(len(both), -1, -1, -1)[torch.arange(len(both)), :, :, relation]
+        fit = torch.where(relation < 0, subject.amax(1), (both + F.logsigmoid(related)).amax((1, 2)))
         return self.answer[0] * fit + 3 * self.answer[1]
+
+    def relation_loss(self, objects: Tensor, pairs: Tensor, true: Sequence[Description]) -> Tensor:
+        """Of the pair that a caption names, its relation holds, the opposite does not, and others may not."""
+        relation, shares = (
+            _relations(true, objects.device),
+            self._fits(objects.detach(), true)[1].flatten(1).softmax(1),
+        )
+        stated = F.one_hot(relation.clamp(min=0), pairs.shape[3]).float()
+        weights = (0.1 + stated + stated @ self.opposites) * (relation >= 0)[:, None]
+        logits = pairs.flatten(1, 2)
+        errors = F.binary_cross_entropy_with_logits(
+            logits, stated[:, None].expand_as(logits), reduction="none"
+        )
+        return (errors * shares[..., None] * weights[:, None]).sum() / len(true)
+
+
+def _relations(clauses: Sequence[Description], device: torch.device) -> Tensor:
+    """Each one's relation, or -1 for a lone object."""
+    return torch.tensor([c.triplets[0].relation if c.triplets else -1 for c in clauses], device=device)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from wellposed.layers import jitter_colors, mixture_loss, to_float
 from wellposed.relations.objects.engine import SIDE, working_size
 from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort, seeded
 
-STAGE = Stage("classify", 5000, 6e-3, decay=0.05)
+STAGE = Stage("classify", 4000, 6e-3, decay=0.05)
 BATCH, TWINS = 24, 2
 
 
@@ -71,6 +71,8 @@ def train_judge(
         mass, named, objects, pairs = classifier(jitter_colors(soften(batch, smallest), 0.3))
         ends = torch.tensor([[clause.objects[0], clause.objects[-1]] for clause in true], device=mass.device)
         total = mixture_loss(mass, named, classifier.coder.one_hot(ends))
+        # Until objects are found every answer is too low, which would teach that all relations hold.
+        total, pairs = total + classifier.relation_loss(objects, pairs, true), pairs.detach()
         total = total + _wrong(classifier.logits(objects, pairs, true))
         for _ in range(TWINS):
             total = (

@@ -95,6 +95,8 @@ def evaluate_relations(
         trial = Trial(model, referee, seed, cluster)
         spread = trial.true_spread(tests)
         scores |= {"judge": trial.judge_scores(tests), **draw(trial)}
+        if scores["judge"]["accepts_true"] - (scores["judge"].get("accepts_inverted") or 0) < 0.8:
+            log.warning("The judge is often wrong about true pictures, so its other verdicts mean little.")
         scores["frechet"] = trial.frechet(tests) if frechet else None
         if rival:
             baselines["holistic"] |= draw(Trial(rival, referee, seed, cluster))
