@@ -33,7 +33,9 @@ STEPS = 4
 @contextmanager
 def authors_way():
     def forward(layer, x):
-        layer.follow()
+        if layer.spectral:
+            layer.direction = layer.direction.clone()  # earlier passes still need the old one
+            layer.follow()
         tracked = layer.ready[1].requires_grad
         with nullcontext() if tracked else torch.no_grad():
             kernel, bias = layer.kernel().clone(), layer.bias.clone()

@@ -17,6 +17,7 @@ PROGRAM = """
 import json, os, sys, zlib
 from dataclasses import replace
 from pathlib import Path
+import wellposed
 from wellposed import training
 from wellposed.cli import main
 from wellposed.relations.objects.learning import recipe
@@ -41,6 +42,9 @@ training.Trainer.fit = noting
 sys.addaudithook(lambda event, args: event == "os.rename" and notes["written"].append(str(args[1])))
 for command in json.loads(sys.argv[1]):
     assert main(command) == 0
+training.Trainer.fit, written = fit, list(notes["written"])
+rules = wellposed.evaluate_rules(wellposed.load("orchard", device="cpu"), n=3, steps=1)
+notes |= {"rules": rules, "written": written}
 Path(f"notes{os.environ['RANK']}.json").write_text(json.dumps(notes))
 """
 TEXT = "a red cube above a blue cube"
@@ -83,6 +87,11 @@ def test_only_the_first_writes_a_model(launched):
     assert sum(Path(path).name == "weights.safetensors" for path in first["written"]) == 3
     assert out.count("held-out captions") == 2
     assert [wellposed.load(folder / name).kind for name in ("objects", "pixels")] == ["objects", "pixels"]
+
+
+def test_shared_rule_evaluation_counts_every_picture(launched):
+    first, second = launched[2]
+    assert first["rules"] == second["rules"] and first["rules"]["rule"]["pictures"] == 6
 
 
 def test_shared_generation_gives_one_processs_pictures(launched):

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wellposed.checkpoint import FORMAT_VERSION, Run
 from wellposed.cluster import Cluster
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
@@ -27,7 +28,7 @@ from wellposed.diffusion.text import Vectors
 from wellposed.errors import Diverged, InputError
 from wellposed.files import PathLike, claim_folder
 from wellposed.images import Picture
-from wellposed.training import FORMAT_VERSION, Run, Stage, Trainer, constant, rise_and_fall
+from wellposed.training import Stage, Trainer, constant, rise_and_fall
 
 SAMPLE_BYTES = 2_500_000_000  # SD 1.5 keeps 1.6 GB a sample for its gradient, in half precision
 log = logging.getLogger("wellposed")

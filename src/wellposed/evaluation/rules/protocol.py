@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wellposed.cluster import Cluster
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.learning import learn_rule
@@ -38,7 +39,8 @@ def evaluate_rules(
     """
     model = load_diffusion(model)
     require_countable(model, n, seed)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as own:
+        folder = Cluster(model.device).gather([own])[0]  # processes learn together, in the first one's
         learn = partial(learn_rule, photos(seed), model=model, scene=SCENE, seed=seed, previews=0, **settings)
         described = learn(out=Path(folder, "described.safetensors"), description=DESCRIPTION)
         unrelated = learn(out=Path(folder, "unrelated.safetensors"), description=UNRELATED)

@@ -48,7 +48,8 @@ class Finder(nn.Module):
 
     def spread(self, pictures: Tensor, named: Tensor) -> Tensor:
         """How far, in pixels, a typical named object's mass lies from its centre."""
-        shares, distances = self._scatter(*self(pictures), named)
+        mass, logits = self(pictures)
+        shares, distances = self._scatter(mass, logits, named)
         return (shares * distances.sqrt()).sum(2)[(named >= 0).any(2)].median()
 
     def find(self, pictures: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wellposed.checkpoint import Run
 from wellposed.cluster import Cluster
 from wellposed.datasets import Dataset
 from wellposed.images import grid, write_png
@@ -16,7 +17,7 @@ from wellposed.language.variations import affirmed, clauses, twin
 from wellposed.layers import to_float, to_image
 from wellposed.relations.pixels.engine import REFERENCES, Engine
 from wellposed.relations.pixels.objective import Replay, contrastive_divergence
-from wellposed.training import Run, Stage, Trainer, constant, rise_and_fall, seeded
+from wellposed.training import Stage, Trainer, constant, rise_and_fall, seeded
 
 
 def stage_for(engine: Engine) -> Stage:

@@ -23,7 +23,7 @@ class _Modulate(torch.autograd.Function):
     def forward(context: Any, x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         normal, _, factor = torch.native_group_norm(
-            x, None, None, *x.shape[:2], x[0, 0].numel(), GROUPS, 1e-5
+            x, None, None, len(x), x.shape[1], x[0, 0].numel(), GROUPS, 1e-5
         )
         styled = torch.addcmul(shift, normal, scale)
         context.save_for_backward(normal, styled, scale, factor)
