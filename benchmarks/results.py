@@ -158,6 +158,7 @@ def page():
             reading=table(
                 ["%", "Equivalence, 1 relation", "2", "3", "Retrieval", "Pictures a cell"], reading
             ),
+            gallery=classifier["retrieval"]["gallery"],
             toys=toys["retrieval"],
             judges=table(["Accepts, %", "True", "Inverted", "With a wrong attribute", "Relations"], judges),
             variety=table(
