@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
 import tiny
+from filelock import FileLock
 
 import wellposed
 from wellposed.cli import main
@@ -20,15 +22,21 @@ def model():
     return wellposed.load("clevr", device="cpu")
 
 
+def render_once(factory, world, n):
+    """A small data set from a seed that no bundled model was trained on. Parallel workers share it."""
+    root = factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else factory.getbasetemp()
+    with FileLock(root / f"{world}.lock"):
+        return wellposed.make_data(world, root / world, n, test_size=10, seed=77)
+
+
 @pytest.fixture(scope="session")
 def rendered(tmp_path_factory):
-    """A small data set from a seed that no bundled model was trained on."""
-    return wellposed.make_clevr(tmp_path_factory.mktemp("data"), 30, test_size=10, seed=77)
+    return render_once(tmp_path_factory, "clevr", 30)
 
 
 @pytest.fixture(scope="session")
 def towers(tmp_path_factory):
-    return wellposed.make_data("blocks", tmp_path_factory.mktemp("towers"), 20, test_size=10, seed=77)
+    return render_once(tmp_path_factory, "blocks", 20)
 
 
 @pytest.fixture(scope="session")
