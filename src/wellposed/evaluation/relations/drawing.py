@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,6 +12,7 @@ from wellposed.errors import first_line
 from wellposed.evaluation.judges.detector import DetectorJudge, Estimate
 from wellposed.evaluation.judges.judge import Judge, Sight
 from wellposed.evaluation.relations.frechet import Features, frechet_distance
+from wellposed.evaluation.relations.reading import Scores
 from wellposed.evaluation.relations.testsets import TestSet
 from wellposed.evaluation.shares import share
 from wellposed.images import resized
@@ -23,7 +23,6 @@ from wellposed.relations.results import Result
 from wellposed.worlds.world import MARGIN
 
 log = logging.getLogger("wellposed")
-Scores = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ class Trial:
     seed: int
     cluster: Cluster
 
-    def _shares(self, cases: list[dict[str, bool]], count: str = "n") -> Scores:
+    def _shares(self, cases: list[dict[str, bool]]) -> Scores:
         cases = self.cluster.gather(cases)
         names = dict.fromkeys(name for case in cases for name in case)
-        return {count: len(cases)} | {name: share(c[name] for c in cases if name in c) for name in names}
+        return {"n": len(cases)} | {name: share(c[name] for c in cases if name in c) for name in names}
 
     def _own(self, test: TestSet) -> tuple[range, list[Image.Image]]:
         own = self.cluster.share(len(test.descriptions))
@@ -86,10 +85,10 @@ class Trial:
         )
         return np.std(centres, 0) if centres else None
 
-    def _generate(self, requests: list[Description], **settings: Any) -> list[Result]:
+    def _generate(self, requests: list[Description]) -> list[Result]:
         own = self.cluster.share(len(requests))
         mine = requests[own.start : own.stop]
-        results = self.model.stream(mine, seed=self.seed + own.start, **settings)
+        results = self.model.stream(mine, seed=self.seed + own.start)
         return list(self.cluster.progress(results, "generation", len(mine)))
 
     def generation(self, test: TestSet, true_spread: np.ndarray | None) -> Scores:
@@ -135,9 +134,8 @@ class Trial:
         halves = np.random.default_rng(self.seed).permutation(len(cases))[: 2 * count].reshape(2, count)
         reference, other = ([cases[index][0] for index in half] for half in halves)
         requests = [cases[index][1] for index in halves[1]]
-        if (
-            isinstance(self.judge, DetectorJudge) and self.model.kind == "objects"
-        ):  # it draws only what is named
+        # An objects model draws only what is named.
+        if isinstance(self.judge, DetectorJudge) and self.model.kind == "objects":
             most = self.judge.world.studio.most_objects
             for index, (named, estimate) in enumerate(zip(requests, self.judge.see(other))):
                 objects = (

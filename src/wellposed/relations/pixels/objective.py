@@ -32,9 +32,8 @@ class Replay(nn.Module):
         super().__init__()
         self.register_buffer("pictures", torch.zeros(capacity, size[1], size[0], 3, dtype=torch.uint8))
         self.register_buffer("added", torch.zeros((), dtype=torch.long))
-        self.register_buffer(
-            "gaps", torch.ones(2)
-        )  # samples' energy above true pictures': lately, and at best
+        # The samples' energy above the true pictures': lately, and at best.
+        self.register_buffer("gaps", torch.ones(2))
 
     def draw(self, count: int, engine: Engine) -> Tensor:
         filled, preset = min(int(self.added), len(self.pictures)), engine.preset
