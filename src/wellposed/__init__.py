@@ -9,19 +9,22 @@ from typing import TYPE_CHECKING, Any
 from wellposed.errors import Diverged, ImpossibleDescription, InputError
 
 if TYPE_CHECKING:
-    from wellposed.diffusion.model import DiffusionModel, Drawn
+    from wellposed.diffusion.model import DiffusionModel
+    from wellposed.diffusion.results import Drawn
     from wellposed.diffusion.rules.attaching import attach
     from wellposed.diffusion.rules.drafting import describe_rule
     from wellposed.diffusion.rules.learning import learn_rule
     from wellposed.diffusion.rules.rule import Rule
     from wellposed.diffusion.rules.settings import RuleSettings
     from wellposed.diffusion.small.training import train_pipeline
+    from wellposed.diffusion.steering.callback import Steering, steer
     from wellposed.evaluation.clip_tuning import train_clip
     from wellposed.evaluation.judges.training import train_judge
     from wellposed.evaluation.relations.protocol import evaluate_relations
     from wellposed.evaluation.rules.ablating import ablate_rule
     from wellposed.evaluation.rules.comparing import compare_rule
     from wellposed.evaluation.rules.protocol import evaluate_rules
+    from wellposed.evaluation.steering.protocol import evaluate_steering
     from wellposed.loading import load
     from wellposed.relations.model import RelationModel
     from wellposed.relations.pixels.presets import Preset
@@ -45,6 +48,7 @@ __all__ = [
     "Rule",
     "RuleSettings",
     "Scene",
+    "Steering",
     "Verdict",
     "ablate_rule",
     "attach",
@@ -52,11 +56,13 @@ __all__ = [
     "describe_rule",
     "evaluate_relations",
     "evaluate_rules",
+    "evaluate_steering",
     "learn_rule",
     "load",
     "make_clevr",
     "make_data",
     "make_orchard",
+    "steer",
     "train",
     "train_clip",
     "train_judge",
@@ -64,7 +70,9 @@ __all__ = [
 ]
 _MODULES = {
     "DiffusionModel": "diffusion.model",
-    "Drawn": "diffusion.model",
+    "Drawn": "diffusion.results",
+    **dict.fromkeys(["Steering", "steer"], "diffusion.steering.callback"),
+    "evaluate_steering": "evaluation.steering.protocol",
     "Rule": "diffusion.rules.rule",
     "RuleSettings": "diffusion.rules.settings",
     "attach": "diffusion.rules.attaching",

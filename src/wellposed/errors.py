@@ -1,8 +1,13 @@
 """The errors that users can cause. The command turns each into one message and exit status 2."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A description, file or option that cannot be used. The message names the cause."""
+
+    description: object = None  # the one at fault, when a call was given several
 
 
 class ImpossibleDescription(InputError):
@@ -11,6 +16,15 @@ class ImpossibleDescription(InputError):
 
 class Diverged(InputError):
     """Training that went wrong in its numbers. Nothing of the result is saved."""
+
+
+@contextmanager
+def about(description: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.description = description
+        raise
 
 
 def first_line(error: BaseException) -> str:

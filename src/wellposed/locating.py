@@ -9,6 +9,7 @@ from wellposed.storage import BUNDLED
 
 BUNDLED_MODELS = ("clevr", "rooms", "blocks", "blocks-pixels", "orchard")
 CLIP = "openai/clip-vit-base-patch32"
+DETECTOR = "google/owlvit-base-patch32"
 # A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.
 HUB_FILES = ["config.json", "weights.safetensors", "model_index.json", "wellposed.json"]
 

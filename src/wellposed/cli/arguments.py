@@ -33,14 +33,14 @@ def build_parser() -> ArgumentParser:
     source.add_argument("--from", dest="source", type=Path, metavar="FILE", help="one description a line")
     sub.add_argument("-n", type=int, default=1, help="pictures of each description; picture i has seed S + i")
     sub.add_argument("--gif", action="store_true", help="also write the sampling, as a GIF beside each PNG")
-    add = options.add_diffusion(sub).add_argument
-    add("--rule", dest="rules", action="append", metavar="FILE", help="a rule or other embedding; repeatable")
-    add("--steps", type=int, metavar="N", help="sampling steps (default: 50, or the model's own)")
-    add("--guidance", type=float, help="(default: the model's own)")
+    options.add_drawing(sub)
 
     sub = command("edit", "change a picture until a description holds", "model", "seed", out="OUT.png")
     sub.add_argument("image", type=Path)
     sub.add_argument("description")
+    options.add_drawing(sub).add_argument(
+        "--noise", type=float, help="how much of the picture is drawn again, from 0 to 1 (default: 0.85)"
+    )
 
     sub = command("describe", "list the objects in pictures and the relations that hold", "model", "json")
     sub.add_argument("images", nargs="+", metavar="image")
@@ -107,12 +107,12 @@ def build_parser() -> ArgumentParser:
     add_rule(commands)
 
     sub = command("eval", "score a model with a judge of its own", "seed", "json", "device")
-    sub.add_argument("suite", choices=["relations", "rules"])
+    sub.add_argument("suite", choices=["relations", "rules", "steering"])
     sub.add_argument(
-        "--model", help="a bundled name, folder or hub id (default: clevr, or orchard for rules)"
+        "--model", help="a bundled name, folder or hub id (default: clevr for relations, or orchard)"
     )
     sub.add_argument(
-        "-n", type=int, help="requests a row (default: 1000), or for rules pictures a cell (500)"
+        "-n", type=int, help="requests a row (default: 1000), or pictures a row for rules and steering (500)"
     )
     add = sub.add_argument_group("relations").add_argument
     add("--data", type=Path, metavar="FILE", help="a test npz or a folder of them (default: render them)")
@@ -135,4 +135,7 @@ def build_parser() -> ArgumentParser:
         help="a CLIP folder or hub id to score as a baseline; repeatable",
     )
     add("--no-frechet", action="store_true", help="skip the Fréchet distance, which downloads DINOv2")
+    add = options.add_sampling(sub).add_argument
+    add("--steering", type=float, nargs="+", metavar="STRENGTH", help="one or more to compare (default: 1)")
+    add("--detector", metavar="MODEL", help="OWL-ViT or OWLv2 (default: google/owlvit-base-patch32)")
     return parser

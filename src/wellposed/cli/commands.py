@@ -4,133 +4,24 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from tqdm import tqdm
 
 import wellposed
 from wellposed.cli import reports
-from wellposed.cli.options import DIFFUSION, given
-from wellposed.cluster import Cluster
+from wellposed.cli.drawing_commands import edit as edit
+from wellposed.cli.drawing_commands import generate as generate
+from wellposed.cli.lines import on_lines
+from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
 from wellposed.errors import InputError
-from wellposed.files import read_text
-from wellposed.images import require_png
-from wellposed.language.parser import parse
+from wellposed.images import read_image
 from wellposed.loading import load_relations
-from wellposed.relations.model import RelationModel
-from wellposed.relations.results import Result
-
-if TYPE_CHECKING:
-    from wellposed.diffusion.model import Drawn
-
-
-def _lines(path: Path, validate: Callable[[str], object]) -> list[str]:
-    """The lines that are not blank."""
-    lines = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line := line.strip():
-            try:
-                validate(line)
-            except InputError as error:
-                raise InputError(f"{path}, line {number}: {error}") from None
-            lines.append(line)
-    if not lines:
-        raise InputError(f"{path} holds no descriptions.")
-    return lines
-
-
-def _require_new(out: Path, source: Path | None) -> None:
-    if source is not None and out.exists() and source.exists() and out.samefile(source):
-        raise InputError(f"{out} is the input, which is never overwritten. Choose another name.")
-
-
-def _refuse(options: Namespace, what: str, *names: str) -> None:
-    for name in names:
-        if (value := getattr(options, name)) is not None and value is not False:
-            flag = "rule" if name == "rules" else name.replace("_", "-")
-            raise InputError(f"--{flag} is not for {what}.")
 
 
 def _report(result: object) -> None:
     """Of several processes that worked on one result, the first tells it."""
     if os.environ.get("RANK", "0") == "0":
         print(result)
-
-
-def _save(result: "Result | Drawn", path: Path) -> bool:
-    """Write a picture and say so. Returns whether it failed its check."""
-    result.save(path)
-    print(path)
-    if not isinstance(result, Result):
-        if result.flagged:
-            tqdm.write(f"wellposed: the model's safety checker flagged {path}, which is black.", sys.stderr)
-    elif not result.ok:
-        failed = "; ".join(verdict.statement for verdict in result.check.verdicts if not verdict.holds)
-        tqdm.write(
-            f"wellposed: {path} still fails its check after {result.tries} tries: {failed}", sys.stderr
-        )
-    return not result.ok
-
-
-def _stream(options: Namespace) -> "tuple[Iterator[Result | Drawn], range, int]":
-    """This process's pictures to come, their indices, and the number that all processes make."""
-
-    def read(validate: Callable[[str], object]) -> list[str]:
-        return [options.description] if options.source is None else _lines(options.source, validate)
-
-    def shared(texts: list[str], device: Any, stream: Callable[..., Any]) -> tuple[Any, range, int]:
-        cluster, total = Cluster(device), len(texts) * options.n
-        # Every process checks the whole request, so that all refuse it or none.
-        results, own = stream(texts, options.n, seed=options.seed), cluster.share(total)
-        if cluster.size > 1:
-            mine = [texts[index // options.n] for index in own]
-            results = stream(mine, seed=options.seed + own.start) if mine else iter(())
-        return results, own, total
-
-    model = wellposed.load(options.model, **given(options, "device", *DIFFUSION))
-    if isinstance(model, RelationModel):
-        _refuse(
-            options,
-            f"{options.model}, a relation model. Give a Stable Diffusion --model",
-            "rules",
-            "steps",
-            "guidance",
-        )
-        return shared(read(model.parse), model.engine.device, partial(model.stream, record=options.gif))
-    _refuse(options, "Stable Diffusion", "gif")
-    rules = model.load_rules(options.rules or [])
-    texts = read(lambda line: model.require_fit(line, rules))
-    return shared(
-        texts, model.device, partial(model.stream, rules=rules, **given(options, "steps", "guidance"))
-    )
-
-
-def generate(options: Namespace) -> int:
-    (results, own, total), out = _stream(options), Path(options.out)
-    is_folder = out.is_dir() or options.out.endswith(("/", "\\"))
-    one_file = not is_folder and out.suffix.lower() in (".png", ".jpg", ".jpeg", ".gif", ".webp")
-    if one_file and total > 1:
-        raise InputError(f"{total} pictures need a folder, but {out} names one picture.")
-    if one_file:
-        require_png(out)
-    failures = 0
-    for index, result in enumerate(tqdm(results, total=len(own), unit="picture", delay=2), own.start):
-        path = out if one_file else out / f"{index:0{max(5, len(str(total - 1)))}}.png"
-        _require_new(path, options.source)
-        failures += _save(result, path)
-        if options.gif and isinstance(result, Result):
-            result.save_gif(path.with_suffix(".gif"))
-    return int(failures > 0)
-
-
-def edit(options: Namespace) -> int:
-    _require_new(Path(options.out), options.image)
-    model = load_relations(options.model, options.device)
-    return _save(model.edit(options.image, options.description, seed=options.seed), Path(options.out))
 
 
 def describe(options: Namespace) -> int:
@@ -155,7 +46,7 @@ def check(options: Namespace) -> int:
 
 def rank(options: Namespace) -> int:
     model = load_relations(options.model, options.device)
-    for item in model.rank(options.image, _lines(options.source, lambda line: parse(line, model.vocabulary))):
+    for item in on_lines(options.source, partial(model.rank, read_image(options.image))):
         print(
             json.dumps(asdict(item))
             if options.json
@@ -166,10 +57,10 @@ def rank(options: Namespace) -> int:
 
 def data(options: Namespace) -> int:
     if options.world == "orchard":
-        _refuse(options, "the orchard", "test_size", "varied")
+        refuse(options, "the orchard", "test_size", "varied")
         print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))
         return 0
-    _refuse(options, options.world, "kinds", "attached")
+    refuse(options, options.world, "kinds", "attached")
     settings = given(options, "test_size", "seed", "varied")
     print(wellposed.make_data(options.world, options.out, options.n, **settings))
     return 0
@@ -179,7 +70,7 @@ def train(options: Namespace) -> int:
     for_relations = ("vocabulary", "also_read", "preset", "embedding", "text_encoder", "holistic", "augment")
     settings = given(options, "seed", "effort", "device")
     if options.engine == "diffusion":
-        _refuse(options, "the diffusion engine", *for_relations)
+        refuse(options, "the diffusion engine", *for_relations)
         _report(wellposed.train_pipeline(options.data, options.out, **settings))
         return 0
     model = wellposed.train(options.data, options.out, **settings, **given(options, "engine", *for_relations))
@@ -206,14 +97,18 @@ def rule(options: Namespace) -> int:
 
 
 def eval(options: Namespace) -> int:
-    if options.suite == "rules":
+    if options.suite != "relations":
         from wellposed.diffusion.loading import load_diffusion
 
-        _refuse(options, "eval rules", "data", "world", "judge", "holistic", "clip", "no_frechet")
-        pipeline = load_diffusion(options.model or "orchard", device=options.device)
-        scores = wellposed.evaluate_rules(pipeline, **given(options, "n", "seed"))
-        _report(json.dumps(scores) if options.json else reports.rule_evaluation(scores))
+        refuse(options, f"eval {options.suite}", "data", "world", "judge", "holistic", "clip", "no_frechet")
+        if options.suite == "rules":
+            refuse(options, "eval rules", "detector", *SAMPLING)
+        pipeline = load_diffusion(options.model or "orchard", **given(options, "device", *DIFFUSION))
+        evaluate = getattr(wellposed, f"evaluate_{options.suite}")
+        scores = evaluate(pipeline, **given(options, "n", "seed", "detector", *SAMPLING))
+        _report(json.dumps(scores) if options.json else getattr(reports, options.suite)(scores))
         return 0
+    refuse(options, "eval relations", "detector", *SAMPLING, *DIFFUSION)
     model, settings = (
         load_relations(options.model or "clevr", options.device),
         given(options, "data", "world", "judge", "holistic", "clip", "n", "seed"),

@@ -4,7 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+from wellposed.errors import InputError
+
 DIFFUSION = ("precision", "prediction", "config")
+SAMPLING = ("rules", "steps", "guidance", "wording", "steering")
 
 
 def command(commands: Any, name: str, summary: str, *shared: str, out: str | None = None) -> ArgumentParser:
@@ -45,6 +48,35 @@ def add_diffusion(sub: ArgumentParser) -> Any:
         "--config", metavar="MODEL", help="a folder or hub id that describes a single-file checkpoint"
     )
     return group
+
+
+def add_sampling(sub: ArgumentParser) -> Any:
+    group = add_diffusion(sub)
+    add = group.add_argument
+    add("--rule", dest="rules", action="append", metavar="FILE", help="a rule or other embedding; repeatable")
+    add("--steps", type=int, metavar="N", help="sampling steps (default: 50, or the model's own)")
+    add("--guidance", type=float, help="(default: the model's own)")
+    add(
+        "--wording",
+        choices=["typed", "listed"],
+        help="a steered model reads the text, or a list of its nouns (default: listed for small models)",
+    )
+    return group
+
+
+def add_drawing(sub: ArgumentParser) -> Any:
+    group = add_sampling(sub)
+    add = group.add_argument
+    add("--steering", type=float, metavar="STRENGTH", help="of relations; 0 turns it off (default: 1)")
+    add("--attention", action="store_true", help="also write each noun's attention, as NAME.attention.png")
+    return group
+
+
+def refuse(options: Namespace, what: str, *names: str) -> None:
+    for name in names:
+        if (value := getattr(options, name, None)) is not None and value is not False:
+            flag = "rule" if name == "rules" else name.replace("_", "-")
+            raise InputError(f"--{flag} is not for {what}.")
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:

@@ -62,9 +62,19 @@ def evaluation(scores: dict[str, Any]) -> str:
     return "\n".join([*table(scores), *baselines, scores["note"]])
 
 
-def rule_evaluation(scores: dict[str, Any]) -> str:
+def rules(scores: dict[str, Any]) -> str:
     rows = {name: row for name, row in scores.items() if name != "note"}
     return "\n".join([*(f"{name:20}{_cells(row)}" for name, row in rows.items()), scores["note"]])
+
+
+def steering(scores: dict[str, Any]) -> str:
+    titles = {"1": "1 relation", "2": "2 relations", "edit": "edit"}
+    rows = (
+        f"{title:13}{name:18}{_cells(row)}"
+        for key, title in titles.items()
+        for name, row in scores.get(key, {}).items()
+    )
+    return "\n".join([*rows, scores["note"]])
 
 
 def comparison(path: str, scores: dict[str, Any]) -> str:

@@ -4,7 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import StableDiffusionPipeline, StableDiffusionXLPipeline
+from diffusers import (
+    StableDiffusionImg2ImgPipeline,
+    StableDiffusionPipeline,
+    StableDiffusionXLImg2ImgPipeline,
+    StableDiffusionXLPipeline,
+)
 from diffusers.loaders.single_file_utils import SingleFileComponentError
 
 from wellposed.errors import InputError, first_line
@@ -14,6 +19,7 @@ from wellposed.storage import has_bfloat16, read_header
 Pipeline = Any  # diffusers builds its pipelines' attributes as it runs
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PREDICTIONS = ("epsilon", "v_prediction")
+SMALL_UNET = 50_000_000  # parameters
 FAILURES = (OSError, ValueError, KeyError, RuntimeError, SingleFileComponentError)
 
 
@@ -73,6 +79,24 @@ def reschedule(pipeline: Pipeline, **changes: object) -> None:
     pipeline.scheduler = type(pipeline.scheduler).from_config(
         {**pipeline.scheduler.config, **changes}, **changes
     )
+
+
+def image_to_image(pipeline: Pipeline) -> Pipeline:
+    """A stock pipeline on the same parts. Unlike `from_pipe`, this leaves their precision alone."""
+    if "text_encoder_2" in pipeline.components:
+        twin = StableDiffusionXLImg2ImgPipeline(
+            **pipeline.components,
+            force_zeros_for_empty_prompt=pipeline.config.force_zeros_for_empty_prompt,
+            add_watermarker=pipeline.watermark is not None,
+        )
+    else:
+        twin = StableDiffusionImg2ImgPipeline(**pipeline.components, requires_safety_checker=False)
+    twin.set_progress_bar_config(**getattr(pipeline, "_progress_bar_config", {}))
+    return twin
+
+
+def is_small(pipeline: Pipeline) -> bool:
+    return pipeline.unet.num_parameters() < SMALL_UNET
 
 
 def require_supported(pipeline: Pipeline) -> None:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from wellposed import storage
 from wellposed.cluster import Cluster
-from wellposed.errors import InputError
+from wellposed.errors import InputError, about
 from wellposed.files import PathLike
 from wellposed.images import Picture, read_image
 from wellposed.language.consistency import canonical, require_possible
@@ -63,6 +63,10 @@ class RelationModel(ABC):
         return self.engine.vocabulary
 
     @property
+    def device(self) -> torch.device:
+        return self.engine.device
+
+    @property
     def size(self) -> tuple[int, int]:
         """The width and height of the pictures that it generates."""
         return self.engine.size
@@ -106,8 +110,9 @@ class RelationModel(ABC):
         if n < 1 or n * len(texts) > MOST_PICTURES:
             raise InputError(f"Ask for 1 to {MOST_PICTURES:,} pictures, not {n * len(texts):,}.")
         _require_counts(seed, retries)
-        for text in texts:
-            self.parse(text)
+        for text in dict.fromkeys(texts):
+            with about(text):
+                self.parse(text)
         parsed = ((self._text(text), self.parse(text)) for text in texts)  # twice, so that none is kept
         requests = enumerate((request for request in parsed for _ in range(n)), seed)
         batches = iter(lambda: list(islice(requests, 4 if record else BATCH)), [])
@@ -163,10 +168,14 @@ class RelationModel(ABC):
         if isinstance(descriptions, str):
             raise InputError("rank takes a list of descriptions, not one string.")
         texts = list(descriptions)
-        parsed = (parse(text, self.vocabulary) if isinstance(text, str) else text for text in texts)
+
+        def read(text: Text) -> Description:
+            with about(text):
+                return parse(text, self.vocabulary) if isinstance(text, str) else text
+
         ranked = (
             Ranked(index, self._text(texts[index]), energy, holds)
-            for index, (holds, energy) in enumerate(self._match(read_image(image), parsed))
+            for index, (holds, energy) in enumerate(self._match(read_image(image), map(read, texts)))
         )
         return sorted(ranked, key=lambda item: (not item.holds, item.energy))
 

@@ -59,8 +59,7 @@ def learn_rule(
     start = model.text.summarize(asked.description, asked.vectors)
     for context in contexts:
         model.text.require_room(path(context, start, negative=True))
-    multiple = model.pipeline.vae_scale_factor * 2**model.pipeline.unet.num_upsamplers
-    loaded = photo_files.read_photos(sources, asked.size or model.side, multiple)
+    loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple)
     lesson = _Lesson(model, loaded, asked.filled(model.preset, model.side, len(loaded)), target)
     lesson.cluster.once(lesson.claim)
     try:

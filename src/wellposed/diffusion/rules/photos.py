@@ -58,10 +58,15 @@ def read_photos(sources: Sequence[Picture], side: int, multiple: int) -> list[Ph
         raise InputError(f"A rule is learned from 1 to {MOST_PHOTOS:,} photos, not {len(sources):,}.")
     photos = []
     for image in map(read_image, sources):
-        stretch = min(max(image.width / image.height, 0.5), 2) ** 0.5
-        width, height = (max(1, round(side * part / multiple)) * multiple for part in (stretch, 1 / stretch))
-        photos.append(Photo(ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS), image.size))
+        size = fitting_size(min(max(image.width / image.height, 0.5), 2), side, multiple)
+        photos.append(Photo(ImageOps.fit(image, size, Image.Resampling.LANCZOS), image.size))
     return photos
+
+
+def fitting_size(ratio: float, side: int, multiple: int) -> tuple[int, int]:
+    """The width and height, in about that ratio, that have the area of side x side."""
+    width, height = (max(1, round(side * ratio**power / multiple)) * multiple for power in (0.5, -0.5))
+    return width, height
 
 
 def fingerprint(photos: Sequence[Photo]) -> int:

@@ -59,7 +59,7 @@ class Reviewer:
             vectors = tuple(part.detach() for part in run.module.parameters())
             text = f"a photo of {self.settings.scene}"
             drawn = self.model.generate(
-                text, 4, seed=self.settings.seed, rules=Rule("rule", vectors, {"step": run.step})
+                text, 4, seed=self.settings.seed, rules=Rule("rule", vectors, {"step": run.step}), steering=0
             )
             caption = f"step {run.step}" + "; black: flagged by the safety checker" * any(
                 d.flagged for d in drawn

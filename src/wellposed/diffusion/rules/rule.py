@@ -99,14 +99,20 @@ def _settings(header: dict[str, str], path: Path) -> dict[str, Any]:
     return settings
 
 
-def compose(text: str, rules: Sequence[Rule]) -> list[str | Rule]:
-    """The text with each rule where its token stands, or else at the end, in the words it was learned in."""
+def placed(text: str, rules: Sequence[Rule]) -> list[str | Rule]:
+    """The text with each rule where its token stands."""
     tokens = [rule.token for rule in rules]
     pieces: list[str | Rule] = []
     for piece in re.split(r"(<[^<>]*>)", text):
         if tokens.count(piece.lower()) > 1:
             raise InputError(f"Two rules are called {piece}. Rename one of the files.")
         pieces.append(rules[tokens.index(piece.lower())] if piece.lower() in tokens else piece)
+    return pieces
+
+
+def compose(text: str, rules: Sequence[Rule]) -> list[str | Rule]:
+    """`placed`, with the other rules at the end, in the words that they were learned in."""
+    pieces = placed(text, rules)
     if rest := [rule for rule in rules if rule not in pieces]:
         pieces[-1] = str(pieces[-1]).rstrip(". \t\r\n")
         for index, rule in enumerate(rest):

@@ -75,7 +75,8 @@ def ablate_rule(
 
     def measure(name: str, rules: list[Rule]) -> dict[str, Any]:
         rows = [
-            scored(name, text, model.generate(text, n, seed=base.seed, rules=rules), scorer) for text in texts
+            scored(name, text, model.generate(text, n, seed=base.seed, rules=rules, steering=0), scorer)
+            for text in texts
         ]
         write_png(folder / "grids" / f"{name}.png", grid([row.labelled(name) for row in rows]))
         return summarize(rows) | (counting.count(model, counted, base.seed, rules) if judged else {})

@@ -7,7 +7,8 @@ from statistics import fmean
 from PIL import Image
 
 from wellposed.diffusion.loading import load_diffusion
-from wellposed.diffusion.model import DiffusionModel, Drawn
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.results import Drawn
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.errors import InputError
 from wellposed.evaluation.clip import CLIP, Clip, load_clip
@@ -74,7 +75,9 @@ def compare_rule(
     for text in texts:
         ways = {"plain": (text, []), "words": (in_words(text, words), []), "rule": (text, [rule])}
         for method, (said, rules) in ways.items():
-            rows.append(scored(method, text, model.generate(said, n, seed=seed, rules=rules), scorer))
+            rows.append(
+                scored(method, text, model.generate(said, n, seed=seed, rules=rules, steering=0), scorer)
+            )
     return Comparison(rows)
 
 

@@ -33,6 +33,10 @@ def require_countable(model: DiffusionModel, n: int, seed: int) -> None:
         raise InputError(
             f"The judge reads the orchard only, and {model.name} is another model. Try `rule compare`."
         )
+    require_cell(n, seed)
+
+
+def require_cell(n: int, seed: int) -> None:
     if not (0 < n <= MOST_PICTURES and 0 <= seed < 2**32):
         raise InputError(
             f"Counting takes 1 to {MOST_PICTURES:,} pictures a cell, and a seed from 0 to 2^32 - 1."
@@ -62,7 +66,9 @@ def count(
         own = cluster.share(len(asked))
         texts = [wording(prompt(asked[index])) for index in own]
         first = seed * 2 * MOST_PICTURES + own.start
-        drawn = tqdm(model.stream(texts, seed=first, rules=rules) if texts else [], name, len(own), False)
+        drawn = tqdm(
+            model.stream(texts, seed=first, rules=rules, steering=0) if texts else [], name, len(own), False
+        )
         cases = cluster.gather([(asked[i], see(np.asarray(p.image))) for i, p in zip(own, drawn) if p.ok])
         everything += cases
         scores[name] = share([fruit.attached for _, found in cases for fruit in found])

@@ -30,6 +30,13 @@ def photos(seed: int) -> list[np.ndarray]:
     return [sample_example(seed, index, SEEN, attached=True)[1] for index in range(PHOTOS)]
 
 
+def learn_fruit_rule(model: DiffusionModel, seed: int, words: str = DESCRIPTION, **settings: Any) -> Rule:
+    with tempfile.TemporaryDirectory() as own:
+        folder = Cluster(model.device).gather([own])[0]  # processes learn together, in the first one's
+        lesson = {"scene": SCENE, "description": words, "seed": seed, "previews": 0, **settings}
+        return learn_rule(photos(seed), Path(folder, "fruit.safetensors"), model=model, **lesson)
+
+
 def evaluate_rules(
     model: DiffusionModel | PathLike = "orchard", *, n: int = 500, seed: int = 0, **settings: Any
 ) -> dict[str, Any]:
@@ -39,11 +46,7 @@ def evaluate_rules(
     """
     model = load_diffusion(model)
     require_countable(model, n, seed)
-    with tempfile.TemporaryDirectory() as own:
-        folder = Cluster(model.device).gather([own])[0]  # processes learn together, in the first one's
-        learn = partial(learn_rule, photos(seed), model=model, scene=SCENE, seed=seed, previews=0, **settings)
-        described = learn(out=Path(folder, "described.safetensors"), description=DESCRIPTION)
-        unrelated = learn(out=Path(folder, "unrelated.safetensors"), description=UNRELATED)
+    described, unrelated = (learn_fruit_rule(model, seed, d, **settings) for d in (DESCRIPTION, UNRELATED))
     start = Rule("start", model.text.summarize(UNRELATED, len(unrelated.vectors[0])), unrelated.settings)
     return {
         "note": NOTE,

@@ -1,0 +1,23 @@
+"""Files with one description a line."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from wellposed.errors import InputError
+from wellposed.files import read_text
+
+Outcome = TypeVar("Outcome")
+
+
+def on_lines(path: Path, work: Callable[[list[str]], Outcome]) -> Outcome:
+    """Work on the lines that are not blank. An error about one of them gets its number."""
+    lines = [line.strip() for line in read_text(path).split("\n")]
+    if not any(lines):
+        raise InputError(f"{path} holds no descriptions.")
+    try:
+        return work([line for line in lines if line])
+    except InputError as error:
+        if not isinstance(error.description, str):
+            raise
+        raise InputError(f"{path}, line {lines.index(error.description) + 1}: {error}") from None

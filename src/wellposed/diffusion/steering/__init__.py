@@ -1,0 +1,1 @@
+"""Relations in a frozen Stable Diffusion, by energies on its cross-attention."""
