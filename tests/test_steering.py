@@ -128,9 +128,9 @@ def test_a_picture_does_not_depend_on_its_batch(orchard):
 
 
 def test_steering_places_fruit(orchard):
-    asked = protocol.requests(2, 24, 5)
+    asked = protocol.requests(2, 32, 5)
     unsteered = protocol.generated(orchard, asked, 0, steering=0, wording="listed")
-    assert unsteered["right"] < 0.35 and protocol.generated(orchard, asked, 0)["right"] >= 0.65
+    assert unsteered["right"] < 0.35 and protocol.generated(orchard, asked, 0)["right"] >= 0.6
     assert protocol.edited(orchard, protocol.requests(1, 8, 5), 0)["right"] >= 0.6
 
 

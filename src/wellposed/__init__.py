@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from wellposed.relations.model import RelationModel
     from wellposed.relations.pixels.presets import Preset
     from wellposed.relations.results import Check, Ranked, Result, Scene, Verdict
+    from wellposed.relations.synthesis import synthesize
     from wellposed.relations.training import train
+    from wellposed.web.server import serve
     from wellposed.worlds.make import make_clevr, make_data
     from wellposed.worlds.orchard.make import make_orchard
 
@@ -62,7 +64,9 @@ __all__ = [
     "make_clevr",
     "make_data",
     "make_orchard",
+    "serve",
     "steer",
+    "synthesize",
     "train",
     "train_clip",
     "train_judge",
@@ -90,6 +94,8 @@ _MODULES = {
     "load": "loading",
     "make_clevr": "worlds.make",
     "make_data": "worlds.make",
+    "serve": "web.server",
+    "synthesize": "relations.synthesis",
     "train": "relations.training",
     "train_clip": "evaluation.clip_tuning",
     "train_judge": "evaluation.judges.training",

@@ -1,5 +1,6 @@
 """The one image reader, and PNG, GIF and grid writers."""
 
+import io
 import math
 import textwrap
 from collections.abc import Sequence
@@ -16,6 +17,11 @@ MOST_PIXELS = 64_000_000
 LONGEST_RATIO = 4
 SUFFIXES = ".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm".split()
 Picture = PathLike | Image.Image | np.ndarray
+
+
+def is_picture(path: Path) -> bool:
+    """By its name. Hidden files, such as the twins that macOS leaves, are not."""
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
 
 
 def read_image(source: Picture) -> Image.Image:
@@ -65,13 +71,18 @@ def require_png(path: PathLike) -> None:
         raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
 
 
+def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
+    info, file = PngInfo(), io.BytesIO()
+    for key, value in (text or {}).items():
+        info.add_text(key, value.encode(errors="replace").decode())  # a shell may pass undecodable bytes
+    image.save(file, "PNG", pnginfo=info, compress_level=2)
+    return file.getvalue()
+
+
 def write_png(path: PathLike, image: Image.Image, text: dict[str, str] | None = None) -> None:
     require_png(path)
-    info = PngInfo()
-    for key, value in (text or {}).items():
-        info.add_text(key, value)
     with atomic(path) as partial:
-        image.save(partial, "PNG", pnginfo=info, compress_level=2)
+        partial.write_bytes(png_bytes(image, text))
 
 
 def write_gif(path: PathLike, frames: Sequence[Image.Image]) -> None:

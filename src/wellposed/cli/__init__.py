@@ -13,6 +13,7 @@ EXTRAS = {
     "scipy": "data",
     "huggingface_hub": "hub",
     "pillow_heif": "heic",
+    **dict.fromkeys(["gradio", "starlette"], "web"),
     **dict.fromkeys(["accelerate", "transformers"], "all"),  # two extras need these
     **dict.fromkeys(["diffusers", "matplotlib", "tokenizers"], "diffusion"),
 }

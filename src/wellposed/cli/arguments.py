@@ -31,8 +31,18 @@ def build_parser() -> ArgumentParser:
     source = sub.add_mutually_exclusive_group(required=True)
     source.add_argument("description", nargs="?", help='such as "a red cube left of a blue sphere"')
     source.add_argument("--from", dest="source", type=Path, metavar="FILE", help="one description a line")
+    source.add_argument("--random", type=int, metavar="N", help="an imagefolder of N random descriptions")
     sub.add_argument("-n", type=int, default=1, help="pictures of each description; picture i has seed S + i")
     sub.add_argument("--gif", action="store_true", help="also write the sampling, as a GIF beside each PNG")
+    add = sub.add_argument_group("synthetic data; repeat the command to resume").add_argument
+    add(
+        "--imagefolder",
+        action="store_true",
+        help="also write captions, boxes and relations to metadata.jsonl",
+    )
+    add(
+        "--relations", type=int, metavar="K", help="in each random description (default: 1, 2 and 3 by turns)"
+    )
     options.add_drawing(sub)
 
     sub = command("edit", "change a picture until a description holds", "model", "seed", out="OUT.png")
@@ -105,6 +115,17 @@ def build_parser() -> ArgumentParser:
     add("--smallest", type=int, metavar="PX", help="also learn pictures reduced to this side")
 
     add_rule(commands)
+
+    sub = command("serve", "open the playground, a web page for this machine alone", "device")
+    sub.add_argument(
+        "--model",
+        dest="models",
+        action="append",
+        metavar="MODEL",
+        help="a relation model (default: clevr) or Stable Diffusion (default: orchard); repeatable",
+    )
+    sub.add_argument("--port", type=int, help="(default: the first free one from 7860)")
+    options.add_diffusion(sub)
 
     sub = command("eval", "score a model with a judge of its own", "seed", "json", "device")
     sub.add_argument("suite", choices=["relations", "rules", "steering"])

@@ -1,7 +1,6 @@
 """One function a command, each a thin layer over a Python call. They return the exit status."""
 
 import json
-import os
 import sys
 from argparse import Namespace
 from dataclasses import asdict
@@ -13,15 +12,10 @@ from wellposed.cli.drawing_commands import edit as edit
 from wellposed.cli.drawing_commands import generate as generate
 from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
+from wellposed.cli.reports import report
 from wellposed.errors import InputError
 from wellposed.images import read_image
 from wellposed.loading import load_relations
-
-
-def _report(result: object) -> None:
-    """Of several processes that worked on one result, the first tells it."""
-    if os.environ.get("RANK", "0") == "0":
-        print(result)
 
 
 def describe(options: Namespace) -> int:
@@ -71,22 +65,27 @@ def train(options: Namespace) -> int:
     settings = given(options, "seed", "effort", "device")
     if options.engine == "diffusion":
         refuse(options, "the diffusion engine", *for_relations)
-        _report(wellposed.train_pipeline(options.data, options.out, **settings))
+        report(wellposed.train_pipeline(options.data, options.out, **settings))
         return 0
     model = wellposed.train(options.data, options.out, **settings, **given(options, "engine", *for_relations))
-    _report(reports.training(options.out, model.info))
+    report(reports.training(options.out, model.info))
     return 0
 
 
 def train_clip(options: Namespace) -> int:
     settings = given(options, "clip", "vocabulary", "seed", "effort", "device")
-    _report(wellposed.train_clip(options.data, options.out, **settings))
+    report(wellposed.train_clip(options.data, options.out, **settings))
     return 0
 
 
 def train_judge(options: Namespace) -> int:
     settings = given(options, "vocabulary", "from_truth", "smallest", "seed", "effort", "device")
-    _report(wellposed.train_judge(options.data, options.out, **settings))
+    report(wellposed.train_judge(options.data, options.out, **settings))
+    return 0
+
+
+def serve(options: Namespace) -> int:
+    wellposed.serve(*options.models or (), **given(options, "port", "device", *DIFFUSION))
     return 0
 
 
@@ -106,7 +105,7 @@ def eval(options: Namespace) -> int:
         pipeline = load_diffusion(options.model or "orchard", **given(options, "device", *DIFFUSION))
         evaluate = getattr(wellposed, f"evaluate_{options.suite}")
         scores = evaluate(pipeline, **given(options, "n", "seed", "detector", *SAMPLING))
-        _report(json.dumps(scores) if options.json else getattr(reports, options.suite)(scores))
+        report(json.dumps(scores) if options.json else getattr(reports, options.suite)(scores))
         return 0
     refuse(options, "eval relations", "detector", *SAMPLING, *DIFFUSION)
     model, settings = (
@@ -114,5 +113,5 @@ def eval(options: Namespace) -> int:
         given(options, "data", "world", "judge", "holistic", "clip", "n", "seed"),
     )
     scores = wellposed.evaluate_relations(model, frechet=not options.no_frechet, **settings)
-    _report(json.dumps(scores) if options.json else reports.evaluation(scores))
+    report(json.dumps(scores) if options.json else reports.evaluation(scores))
     return 0

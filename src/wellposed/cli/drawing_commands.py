@@ -11,9 +11,11 @@ from tqdm import tqdm
 import wellposed
 from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
+from wellposed.cli.reports import report
 from wellposed.cluster import Cluster
 from wellposed.errors import InputError
 from wellposed.images import require_png
+from wellposed.loading import load_relations
 from wellposed.relations.model import RelationModel
 from wellposed.relations.results import Result
 
@@ -57,7 +59,30 @@ def _save(result: "Result | Drawn", path: Path, source: Path | None) -> bool:
     return not result.ok
 
 
+def _synthesize(options: Namespace) -> int:
+    refuse(options, "an imagefolder", "gif", "attention", *SAMPLING, *DIFFUSION)
+    if options.random is not None and options.n != 1:
+        raise InputError("-n is not for --random, which draws one picture of each description.")
+    model, count = (
+        load_relations(options.model, options.device),
+        options.n if options.random is None else options.random,
+    )
+
+    def write(texts: list[str] | str | None) -> int:
+        settings = given(options, "relations", "seed")
+        return wellposed.synthesize(options.out, count, model=model, descriptions=texts, **settings)
+
+    left_out = on_lines(options.source, write) if options.source else write(options.description)
+    report(options.out)
+    if left_out:
+        print(f"wellposed: {left_out} pictures failed their checks, and were left out.", file=sys.stderr)
+    return int(left_out > 0)
+
+
 def generate(options: Namespace) -> int:
+    if options.imagefolder or options.random is not None:
+        return _synthesize(options)
+    refuse(options, "given descriptions", "relations")
     (model, settings), out = _load(options), Path(options.out)
 
     def start(texts: list[str]) -> "tuple[Iterator[Result | Drawn], range, int]":

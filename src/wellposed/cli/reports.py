@@ -1,10 +1,17 @@
 """Results as text for people."""
 
 import json
+import os
 from typing import Any
 
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.relations.results import Check, Scene
+
+
+def report(result: object) -> None:
+    """Of several processes that worked on one result, the first tells it."""
+    if os.environ.get("RANK", "0") == "0":
+        print(result)
 
 
 def line(holds: bool, energy: float, statement: str) -> str:
@@ -19,19 +26,9 @@ def check(result: Check) -> str:
 
 
 def scene(name: str, seen: Scene, vocabulary: Vocabulary) -> str:
-    def phrase(attributes: dict[str, str]) -> str:
-        return vocabulary.noun_phrase(
-            tuple([*vocabulary.attributes[a]].index(v) for a, v in attributes.items())
-        )
-
     lines = [f"{name}: {len(seen.objects)} object{'s' * (len(seen.objects) != 1)}"]
-    for index, item in enumerate(seen.objects):
-        lines.append(f"  {index}: {phrase(item.attributes)} at ({item.x:.0f}, {item.y:.0f})")
-        for number, relation in enumerate(vocabulary.relations):
-            if others := [
-                str(r.object) for r in seen.relations if (r.subject, r.relation) == (index, relation)
-            ]:
-                lines.append(f"       {vocabulary.relation_phrase(number)} {', '.join(others)}")
+    for index, (item, (phrase, relations)) in enumerate(zip(seen.objects, seen.in_words(vocabulary))):
+        lines += [f"  {index}: {phrase} at ({item.x:.0f}, {item.y:.0f})", *(f"       {r}" for r in relations)]
     return "\n".join(lines)
 
 

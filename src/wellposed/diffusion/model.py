@@ -23,6 +23,7 @@ from wellposed.language.free_text import Wording
 
 MOST_PICTURES = 1_000_000
 EDIT_NOISE = 0.85
+EDIT_PUSH = 2  # an edit has an arrangement to undo, so it is steered harder
 log = logging.getLogger("wellposed")
 Rules = PathLike | Rule | Sequence[PathLike | Rule]
 
@@ -120,6 +121,7 @@ class DiffusionModel:
         )
         latents = photos.encode(self.pipeline, [photos.Photo(small, picture.size)], False)["0"][:, 0]
         pipeline = image_to_image(self.pipeline)
+        sampling = replace(sampling, steering=EDIT_PUSH * sampling.steering)
         (drawn,) = self._draw(pipeline, [(seed, description)], sampling, image=latents, strength=noise)
         return replace(drawn, image=resized(drawn.image, picture.size))
 

@@ -25,11 +25,13 @@ class Drawn:
     def ok(self) -> bool:
         return not self.flagged
 
+    @property
+    def notes(self) -> dict[str, str]:
+        return {"description": self.description, "prompt": self.prompt, "seed": str(self.seed)}
+
     def save(self, path: PathLike) -> None:
         """Write a PNG that holds the description, the prompt and the seed as text."""
-        write_png(
-            path, self.image, {"description": self.description, "prompt": self.prompt, "seed": str(self.seed)}
-        )
+        write_png(path, self.image, self.notes)
 
     def save_attention(self, path: PathLike) -> None:
         if not self.attention:

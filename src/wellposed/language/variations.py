@@ -1,9 +1,15 @@
 """Parts, rewordings and falsifications of a description."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from wellposed.language.description import UNSAID, Description, Triplet
+from wellposed.errors import InputError
+from wellposed.language.consistency import canonical, is_possible
+from wellposed.language.description import UNSAID, Attributes, Description, Triplet
 from wellposed.language.vocabulary import Vocabulary
+
+RESTARTS = 50
 
 
 def single(description: Description, triplet: Triplet) -> Description:
@@ -66,6 +72,28 @@ def twin(description: Description, vocabulary: Vocabulary, rng: np.random.Genera
         relation=vocabulary.opposite.get(old.relation, other) if chance < 0.85 else other
     )
     return Description(description.objects, tuple(triplets))
+
+
+def random_description(
+    vocabulary: Vocabulary, kinds: Sequence[Attributes], relations: int, rng: np.random.Generator
+) -> Description:
+    """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`."""
+    for _ in range(RESTARTS):
+        objects = [kinds[index] for index in rng.choice(len(kinds), min(5, len(kinds)), replace=False)]
+        found = Description(tuple(objects[:1]))
+        for _ in range(20 * relations):
+            known = len(found.objects)
+            grows = known < len(objects) and (known == 1 or rng.random() < 0.7)
+            pair = [known if grows else int(rng.integers(known)), int(rng.integers(known))]
+            subject, other = pair[:: rng.choice([1, -1])]
+            triplet = Triplet(subject, int(rng.integers(len(vocabulary.relations))), other)
+            longer = Description(tuple(objects[: known + grows]), (*found.triplets, triplet))
+            is_new = len(canonical(longer, vocabulary).triplets) == len(longer.triplets)
+            if is_new and is_possible(longer, vocabulary, len(objects)):
+                found = longer
+            if len(found.triplets) == relations:
+                return found
+    raise InputError(f"No description with {relations} relations was found in this model's words.")
 
 
 def vaguer(description: Description, share: float, rng: np.random.Generator) -> Description:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,11 @@ RETRIES = 3
 BATCH = 384
 
 Text = str | Description
+
+
+class Film(NamedTuple):
+    frames: list[Image.Image]  # the picture, after those that led to it if they are recorded
+    layout: Any = None  # the engine's own account of it
 
 
 class RelationModel(ABC):
@@ -88,13 +93,14 @@ class RelationModel(ABC):
         seed: int = 0,
         retries: int = RETRIES,
         record: bool = False,
+        annotate: bool = False,
     ) -> list[Result]:
         """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
 
         A picture that fails the model's own check is sampled again, up to `retries` times; see `Result.ok`.
-        `record` keeps the sampling in `Result.frames`.
+        `record` keeps the sampling in `Result.frames`, and `annotate` what was painted in `Result.scene`.
         """
-        return list(self.stream(description, n, seed=seed, retries=retries, record=record))
+        return list(self.stream(description, n, seed=seed, retries=retries, record=record, annotate=annotate))
 
     def stream(
         self,
@@ -104,6 +110,7 @@ class RelationModel(ABC):
         seed: int = 0,
         retries: int = RETRIES,
         record: bool = False,
+        annotate: bool = False,
     ) -> Iterator[Result]:
         """`generate`, a picture at a time. Every description is checked before it starts."""
         texts = [description] if isinstance(description, str | Description) else description
@@ -113,25 +120,29 @@ class RelationModel(ABC):
         for text in dict.fromkeys(texts):
             with about(text):
                 self.parse(text)
-        parsed = ((self._text(text), self.parse(text)) for text in texts)  # twice, so that none is kept
-        requests = enumerate((request for request in parsed for _ in range(n)), seed)
+        requests = enumerate((text for text in texts for _ in range(n)), seed)
         batches = iter(lambda: list(islice(requests, 4 if record else BATCH)), [])
-        return (result for batch in batches for result in self._generate(dict(batch), retries, record))
+        return (
+            result for batch in batches for result in self._generate(dict(batch), retries, record, annotate)
+        )
 
     @torch.no_grad()
     def _generate(
-        self, requests: dict[int, tuple[str, Description]], retries: int, record: bool
+        self, asked: dict[int, Text], retries: int = RETRIES, record: bool = False, annotate: bool = False
     ) -> list[Result]:
-        """`requests` is keyed by seed."""
+        """`asked` is keyed by seed."""
+        parsed = {text: self.parse(text) for text in {*asked.values()}}
+        requests = {seed: (self._text(text), parsed[text]) for seed, text in asked.items()}
         results: dict[int, Result] = {}
         pending = list(requests)
         for attempt in range(retries + 1):
             wanted = [canonical(requests[seed][1], self.vocabulary) for seed in pending]
             rngs = [np.random.default_rng([seed, attempt]) for seed in pending]
             films = self._draw(wanted, rngs, record)
-            checks = self._check([film[-1] for film in films], [requests[seed][1] for seed in pending])
-            for seed, film, check in zip(pending, films, checks):
-                result = Result(film[-1], requests[seed][0], seed, check, attempt + 1, tuple(film[:-1]))
+            checks = self._check([film.frames[-1] for film in films], [requests[seed][1] for seed in pending])
+            for seed, ((*frames, image), layout), check in zip(pending, films, checks):
+                scene = self._painted(layout) if annotate else None
+                result = Result(image, requests[seed][0], seed, check, attempt + 1, tuple(frames), scene)
                 results[seed] = _better(results.get(seed), result)
             if not (pending := [seed for seed in pending if not results[seed].ok]):
                 break
@@ -191,10 +202,11 @@ class RelationModel(ABC):
         return {}
 
     @abstractmethod
-    def _draw(
-        self, wanted: list[Description], rngs: list[np.random.Generator], record: bool
-    ) -> list[list[Image.Image]]:
-        """One try at each picture, with `record` after the frames that led to it."""
+    def _draw(self, wanted: list[Description], rngs: list[np.random.Generator], record: bool) -> list[Film]:
+        """One try at each picture."""
+
+    def _painted(self, layout: Any) -> Scene:
+        raise InputError("This model paints pixels, not objects, so it has no boxes to give.")
 
     @abstractmethod
     def _check(self, images: Sequence[Image.Image], descriptions: Sequence[Description]) -> list[Check]:

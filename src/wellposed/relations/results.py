@@ -7,6 +7,7 @@ from PIL import Image
 
 from wellposed.files import PathLike
 from wellposed.images import write_gif, write_png
+from wellposed.language.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,19 @@ class Result:
     check: Check
     tries: int
     frames: tuple[Image.Image, ...] = ()  # the sampling, if it was asked for
+    scene: "Scene | None" = None  # what was painted, if it was asked for
 
     @property
     def ok(self) -> bool:
         return self.check.holds
 
+    @property
+    def notes(self) -> dict[str, str]:
+        return {"description": self.description, "seed": str(self.seed)}
+
     def save(self, path: PathLike) -> None:
         """Write a PNG that holds the description and the seed as text."""
-        write_png(path, self.image, {"description": self.description, "seed": str(self.seed)})
+        write_png(path, self.image, self.notes)
 
     def save_gif(self, path: PathLike) -> None:
         write_gif(path, [*self.frames, self.image])
@@ -68,6 +74,7 @@ class SeenObject:
     attributes: dict[str, str]
     x: float  # the centre, in the picture's own pixels
     y: float
+    box: tuple[float, float, float, float]  # left, top, right and bottom, with any hidden parts
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,25 @@ class SeenRelation:
 class Scene:
     objects: tuple[SeenObject, ...]  # from left to right
     relations: tuple[SeenRelation, ...]
+
+    def in_words(self, vocabulary: Vocabulary, first: int = 0) -> list[tuple[str, list[str]]]:
+        """Each object's name, and phrases such as "behind 1, 3". Objects are numbered from `first`."""
+        others: dict[tuple[int, str], list[str]] = {}
+        for fact in self.relations:
+            others.setdefault((fact.subject, fact.relation), []).append(str(fact.object + first))
+        return [
+            (
+                vocabulary.noun_phrase(
+                    tuple([*vocabulary.attributes[a]].index(v) for a, v in item.attributes.items())
+                ),
+                [
+                    f"{vocabulary.relation_phrase(number)} {', '.join(others[index, relation])}"
+                    for number, relation in enumerate(vocabulary.relations)
+                    if (index, relation) in others
+                ],
+            )
+            for index, item in enumerate(self.objects)
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -41,12 +41,14 @@ def learn_rule(
     model: DiffusionModel | PathLike,
     micro_batch: int | None = None,
     previews: int | None = None,
+    on_step: Callable[[int, int], object] | None = None,
     **settings: Any,
 ) -> Rule:
     """Learn a rule from a folder or list of photos, and save it as `out`. `settings` are RuleSettings'.
 
     Previews, the loss plot and the checkpoint go in a folder beside it, NAME.run. Call it again to resume,
     or with more `steps` to go on. `micro_batch` bounds the samples in memory at once, not the result.
+    `on_step` is told the step and the number of steps; what it raises ends the run.
     """
     asked, target = RuleSettings(**settings), Path(out)
     if target.suffix != ".safetensors":
@@ -60,7 +62,7 @@ def learn_rule(
     for context in contexts:
         model.text.require_room(path(context, start, negative=True))
     loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple)
-    lesson = _Lesson(model, loaded, asked.filled(model.preset, model.side, len(loaded)), target)
+    lesson = _Lesson(model, loaded, asked.filled(model.preset, model.side, len(loaded)), target, on_step)
     lesson.cluster.once(lesson.claim)
     try:
         with _frozen(model):
@@ -77,8 +79,14 @@ def learn_rule(
 
 class _Lesson:
     def __init__(
-        self, model: DiffusionModel, photos: list[photo_files.Photo], settings: RuleSettings, target: Path
+        self,
+        model: DiffusionModel,
+        photos: list[photo_files.Photo],
+        settings: RuleSettings,
+        target: Path,
+        on_step: Callable[[int, int], object] | None,
     ) -> None:
+        self.on_step = on_step
         self.model, self.photos, self.settings, self.target = model, photos, settings, target
         self.folder, self.cluster = target.with_suffix(photo_files.RUN_SUFFIX), Cluster(model.device)
         self.objective, self.steps = Objective(model.pipeline, settings.omega), settings.steps or 0
@@ -159,7 +167,13 @@ class _Lesson:
                 cluster.add_up([total])
                 return total.item() / len(fixed)
 
-            watch = Reviewer(self.model, settings, self.folder, cluster, score, previews)
+            review = Reviewer(self.model, settings, self.folder, cluster, score, previews)
+
+            def watch(run: Run) -> None:
+                review(run)
+                if self.on_step:
+                    self.on_step(run.step, self.steps)
+
             return trainer.fit("learn", module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
 
     def result(self, run: Run) -> Rule:

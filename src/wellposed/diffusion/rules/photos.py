@@ -14,7 +14,7 @@ from torch import Tensor
 
 from wellposed.diffusion.checkpoints import Pipeline
 from wellposed.errors import InputError
-from wellposed.images import SUFFIXES, Picture, read_image
+from wellposed.images import Picture, is_picture, read_image
 from wellposed.layers import from_image
 
 MOST_PHOTOS = 1000
@@ -38,7 +38,7 @@ def find_photos(folder: Path) -> list[Path]:
             n for n in folders if not n.startswith((".", "__MACOSX", "@eaDir")) and not n.endswith(RUN_SUFFIX)
         ]
         for path in (Path(parent, name) for name in names):
-            if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+            if is_picture(path):
                 photos.append(path)
             else:
                 strays.append(path.relative_to(folder).as_posix())

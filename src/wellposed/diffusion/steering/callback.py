@@ -16,6 +16,7 @@ from wellposed.diffusion.text import Text
 from wellposed.errors import InputError
 
 STRENGTH = 1.0
+TRAVEL = 0.5  # the most that all pushes move the latents at strength 1, as a share of their own size
 EARLY = 1 / 3  # the share of the steps that is steered
 FULL_PUSH = 0.5  # below this energy the push fades, so that what is right is left alone
 LOSS_SCALE = 256  # keeps float16 gradients from vanishing
@@ -34,7 +35,6 @@ def require_strength(strength: float) -> None:
 class Steering(PipelineCallback):
     """Give it to a pipeline as `callback_on_step_end`, with its `prompt`. It changes only the latents.
 
-    `strength` is the most that all pushes together move the latents, as a share of their own size.
     With `watch`, it keeps the nouns' attention from half-way through the sampling.
     """
 
@@ -42,7 +42,6 @@ class Steering(PipelineCallback):
         self, pipeline: Pipeline, plans: Sequence[Plan], strength: float = STRENGTH, watch: bool = False
     ) -> None:
         super().__init__()
-        require_strength(strength)
         self.plans, self.strength, self.watch = plans, strength, watch
         self.is_xl = pipeline.unet.config.addition_embed_type == "text_time"
         self.watched: dict[int, tuple[Plan, Tensor]] = {}
@@ -78,7 +77,8 @@ class Steering(PipelineCallback):
                 total, unmet = map(torch.stack, zip(*energies))
                 (gradient,) = torch.autograd.grad(total.sum() * LOSS_SCALE, moving)
             way = (gradient.float() / _size(gradient)).nan_to_num(0, 0, 0)
-            push = self.strength / count * (unmet / FULL_PUSH).clamp(max=1).nan_to_num()[:, None, None, None]
+            need = (unmet / FULL_PUSH).clamp(max=1).nan_to_num()[:, None, None, None]
+            push = TRAVEL * self.strength / count * need
             latents = tensors["latents"] = latents.clone()
             latents[[*plans]] -= (push * _size(moving.detach()) * way).to(latents)
         if plans and self.watch and step == (pipeline.num_timesteps - 1) // 2:
@@ -131,6 +131,7 @@ def steer(
     image = pipeline(steered.prompt, callback_on_step_end=steered).images[0]
     """
     require_supported(pipeline)
+    require_strength(steering)
     texts = [description] if isinstance(description, str) else description
     text, wording = Text(pipeline), wording or choose_wording(is_small(pipeline))
     return Steering(pipeline, [make_plan(one, text, (), wording) for one in texts], steering)

@@ -12,15 +12,15 @@ from wellposed.language.description import Triplet
 # The way from the object to the subject (y points down), and how far. On the ground, nearer things are
 # lower in the picture, and may overlap what is behind them.
 MEANINGS = {
-    "left": ((-1, 0), 0.25),
-    "right": ((1, 0), 0.25),
-    "above": ((0, -1), 0.25),
-    "below": ((0, 1), 0.25),
-    "front": ((0, 1), 0.12),
-    "behind": ((0, -1), 0.12),
+    "left": ((-1, 0), 0.18),
+    "right": ((1, 0), 0.18),
+    "above": ((0, -1), 0.18),
+    "below": ((0, 1), 0.18),
+    "front": ((0, 1), 0.1),
+    "behind": ((0, -1), 0.1),
 }
 SOFTNESS = 0.05
-COMPACTNESS, PRESENCE = 1.0, 0.01
+COMPACTNESS, PRESENCE = 1.0, 0.03
 
 
 def moments(maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:

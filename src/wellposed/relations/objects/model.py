@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from wellposed.images import Picture, read_image, resized
 from wellposed.language.consistency import canonical
-from wellposed.language.description import Description
+from wellposed.language.description import Attributes, Description
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.layers import from_image, to_image
-from wellposed.relations.model import RelationModel
-from wellposed.relations.objects import editing, generating
-from wellposed.relations.objects.engine import Engine, Reading, working_size
+from wellposed.relations.model import Film, RelationModel
+from wellposed.relations.objects import editing, generating, painter
+from wellposed.relations.objects.engine import Engine, Objects, Reading, working_size
 from wellposed.relations.objects.examples import Examples
 from wellposed.relations.objects.matching import Matcher
 from wellposed.relations.results import Check, Scene, SeenObject, SeenRelation
@@ -36,23 +37,42 @@ class ObjectModel(RelationModel):
     def _examples(self) -> Examples:
         return Examples(self.engine)
 
+    @cached_property
+    def kinds(self) -> list[Attributes]:
+        """The objects that it met in training. Rare ones are left out, as likely misreadings."""
+        kinds, counts = np.unique(self._examples.attributes, axis=0, return_counts=True)
+        return [tuple(kind) for kind in kinds[counts >= counts.mean() / 10].tolist()]
+
     def describe(self, image: Picture) -> Scene:
         picture = read_image(image)
         (reading,) = self._read([picture])
-        centres = reading.objects.boxes[:, :2].cpu().numpy() * picture.size / working_size(*picture.size)
-        objects = (
-            SeenObject(self.vocabulary.names(attributes), *centre)
-            for attributes, centre in zip(reading.objects.attributes.tolist(), centres.round(1).tolist())
-        )
-        names = list(self.vocabulary.relations)
-        facts = (reading.odds > 0).nonzero().tolist()
-        return Scene(tuple(objects), tuple(SeenRelation(i, names[r], j) for i, j, r in facts if i != j))
+        return self._scene(reading.objects, reading.odds, picture.size)
 
-    def _draw(
-        self, wanted: list[Description], rngs: list[np.random.Generator], record: bool
-    ) -> list[list[Image.Image]]:
+    @torch.no_grad()
+    def _scene(self, objects: Objects, odds: Tensor, size: tuple[int, int]) -> Scene:
+        if not len(objects.boxes):
+            return Scene((), ())
+        frame = working_size(*size)
+        extents = painter.extents(self.engine.sprites(objects, frame), objects.boxes)
+        places = torch.cat([objects.boxes[:, :2], extents], 1).cpu().numpy().reshape(-1, 3, 2) * size / frame
+        places[:, 1:] = places[:, 1:].clip(0, size)
+        seen = (
+            SeenObject(self.vocabulary.names(attributes), x, y, (left, top, right, bottom))
+            for attributes, ((x, y), (left, top), (right, bottom)) in zip(
+                objects.attributes.tolist(), places.round(1).tolist()
+            )
+        )
+        names, facts = list(self.vocabulary.relations), (odds > 0).nonzero().tolist()
+        return Scene(tuple(seen), tuple(SeenRelation(i, names[r], j) for i, j, r in facts if i != j))
+
+    def _painted(self, layout: Objects) -> Scene:
+        objects = layout.take(layout.boxes[:, 0].argsort())
+        odds = self.engine.odds(objects.attributes[None], self.engine.to_latents(objects.boxes)[None], True)
+        return self._scene(objects, odds[0], self.size)
+
+    def _draw(self, wanted: list[Description], rngs: list[np.random.Generator], record: bool) -> list[Film]:
         return [
-            [resized(to_image(self.engine.draw(objects)), self.engine.size) for objects in steps]
+            Film([resized(to_image(self.engine.draw(step)), self.size) for step in steps], steps[-1])
             for steps in generating.lay_out(self.engine, self._examples, wanted, rngs, record)
         ]
 

@@ -75,6 +75,15 @@ def place(sprites: Sprites, boxes: Tensor, ys: Tensor, xs: Tensor) -> tuple[Tens
     return color, alpha.squeeze(-3), paste(sprites.shade, boxes, SHADOW_REACH, ys, xs).squeeze(-3)
 
 
+def extents(sprites: Sprites, boxes: Tensor) -> Tensor:
+    """Each object's left, top, right and bottom (N, 4)."""
+    solid = sprites.rgba[:, 3] > 0.5
+    solid[:, SPRITE // 2, SPRITE // 2] = True
+    filled = torch.stack([solid.any(1), solid.any(2)], 1).byte()  # columns, then rows
+    edges = torch.cat([filled.argmax(2), SPRITE - filled.flip(2).argmax(2)], 1)
+    return boxes[:, :2].repeat(1, 2) + (2 * edges / SPRITE - 1) * REACH * boxes[:, 2:].exp()
+
+
 def in_front(nearness: Tensor) -> Tensor:
     """1 at [..., i, j] where object j is in front of object i, else 0."""
     rank = nearness.argsort(-1).argsort(-1)

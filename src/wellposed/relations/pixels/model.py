@@ -18,7 +18,7 @@ from wellposed.language.description import Description
 from wellposed.language.variations import clauses, inverted, is_reversible
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.layers import from_image, to_image
-from wellposed.relations.model import MOST_OBJECTS, RelationModel, Text
+from wellposed.relations.model import MOST_OBJECTS, Film, RelationModel, Text
 from wellposed.relations.pixels.embedding import TextEncoder
 from wellposed.relations.pixels.engine import Engine
 from wellposed.relations.pixels.presets import Preset
@@ -62,9 +62,7 @@ class PixelModel(RelationModel):
     def describe(self, image: Picture) -> Scene:
         raise InputError("A pixel model does not find objects. It can `check` and `rank` descriptions.")
 
-    def _draw(
-        self, wanted: list[Description], rngs: list[np.random.Generator], record: bool
-    ) -> list[list[Image.Image]]:
+    def _draw(self, wanted: list[Description], rngs: list[np.random.Generator], record: bool) -> list[Film]:
         engine, films = self.engine, []
         size = max(1, engine.at_once // max(len(clauses(description)) for description in wanted))
         for first in range(0, len(wanted), size):
@@ -73,7 +71,7 @@ class PixelModel(RelationModel):
             start, steps = engine.starts(next(noises)), engine.preset.sampling_steps
             end = engine.sample(start, *conditions, steps, noises, history.append if record else None)
             frames = torch.stack([*history[: -1 : 1 + steps // FRAMES], end], 1)
-            films += [[to_image(frame) for frame in film] for film in frames]
+            films += [Film([to_image(frame) for frame in film]) for film in frames]
         return films
 
     def _noises(self, rngs: Sequence[np.random.Generator]) -> Iterator[Tensor]:

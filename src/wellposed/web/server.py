@@ -1,0 +1,116 @@
+"""`wellposed.serve`: builds the page, and runs it on the loopback address."""
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from wellposed.diffusion.loading import load_diffusion
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.errors import InputError
+from wellposed.files import PathLike
+from wellposed.loading import load_relations
+from wellposed.locating import is_pipeline, locate
+from wellposed.relations.model import RelationModel
+from wellposed.web import diffusion_tabs, relation_tabs, views
+from wellposed.web.guard import Guard
+from wellposed.web.visits import Visits
+
+Model = RelationModel | DiffusionModel | PathLike
+LARGEST_FILE = "100mb"
+MOST_WAITING = 64
+KEPT_SECONDS = 24 * 3600
+
+
+def serve(*models: Model, port: int | None = None, device: str | None = None, **options: Any) -> None:
+    """Run the playground until Ctrl-C, with a relation model and a Stable Diffusion one.
+
+    They are `clevr` and `orchard` unless given. `options` are `load`'s, for Stable Diffusion.
+    """
+    with playground(*models, port=port, device=device, **options) as address, suppress(KeyboardInterrupt):
+        if threading.current_thread() is threading.main_thread():  # so that `kill` also removes the uploads
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(address, flush=True)
+        while True:
+            threading.Event().wait(1)
+
+
+@contextmanager
+def playground(
+    *models: Model, port: int | None = None, device: str | None = None, **options: Any
+) -> Iterator[str]:
+    """The running page's address. Every upload and result is deleted when the block ends."""
+    if port is not None and not 0 < port < 65536:
+        raise InputError(f"The port must be from 1 to 65535, not {port}.")
+    chosen: dict[bool, Any] = {_is_diffusion(model): model for model in models}
+    if len(chosen) < len(models):
+        raise InputError("The page takes one relation model and one Stable Diffusion model.")
+    relations = load_relations(chosen.get(False, "clevr"), device)
+    diffusion = load_diffusion(chosen.get(True, "orchard"), device=device, **options)
+    with tempfile.TemporaryDirectory(prefix="wellposed-") as name, _confined(root := Path(name).resolve()):
+        page = _page(relations, diffusion, Visits(root))
+        try:
+            _, address, _ = page.queue(max_size=MOST_WAITING).launch(
+                server_name="127.0.0.1",
+                server_port=port,
+                share=False,
+                inline=False,
+                quiet=True,
+                prevent_thread_lock=True,
+                ssr_mode=False,
+                run_history=False,
+                enable_monitoring=False,
+                footer_links=[],
+                max_file_size=LARGEST_FILE,
+                app_kwargs={"middleware": [Middleware(Guard)]},
+                theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+                css=views.STYLE,
+            )
+        except OSError:
+            raise InputError(f"Port {port or 7860} is taken or not allowed. Give another --port.") from None
+        try:
+            yield address
+        finally:
+            page.close(verbose=False)
+
+
+def _is_diffusion(model: Model) -> bool:
+    if isinstance(model, RelationModel | DiffusionModel):
+        return isinstance(model, DiffusionModel)
+    return is_pipeline(locate(model)[0])
+
+
+@contextmanager
+def _confined(root: Path) -> Iterator[None]:
+    """Gradio serves the folders that its variables name, so those that the user has set are put aside."""
+    theirs = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GRADIO_")}
+    ours = {"GRADIO_TEMP_DIR": str(root / "served"), "GRADIO_EXAMPLES_CACHE": str(root / "served")}
+    os.environ.update(ours := ours | {"GRADIO_ANALYTICS_ENABLED": "False"})
+    try:
+        yield
+    finally:
+        for name in ours:
+            os.environ.pop(name, None)
+        os.environ.update(theirs)
+
+
+def _page(relations: RelationModel, diffusion: DiffusionModel, visits: Visits) -> gr.Blocks:
+    with gr.Blocks(title="wellposed", analytics_enabled=False, delete_cache=(3600, KEPT_SECONDS)) as page:
+        gr.Markdown("# wellposed\nPictures whose arrangements are right.")
+        with gr.Tab("Generate"):
+            relation_tabs.generate_tab(relations, visits)
+        with gr.Tab("Read and edit"):
+            relation_tabs.edit_tab(relations, visits)
+        with gr.Tab("Steer"):
+            diffusion_tabs.steer_tab(diffusion, visits)
+        with gr.Tab("Learn a rule"):
+            diffusion_tabs.rule_tab(diffusion, visits)
+        page.unload(visits.end)
+    return page
