@@ -11,6 +11,8 @@ from typing import Any
 from wellposed.errors import InputError
 
 PathLike = str | os.PathLike[str]
+MOST_TEXT = 400_000_000
+PARTIAL = ".partial-"
 
 
 @contextmanager
@@ -18,25 +20,31 @@ def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block finishes."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
+    partial = target.with_name(f"{PARTIAL}{uuid.uuid4().hex}{target.suffix}")
     try:
         yield partial
         partial.replace(target)
+    except OSError as error:  # a full disk names no file, and other errors would name the temporary one
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
 def read_text(path: PathLike) -> str:
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    with Path(path).open(encoding="utf-8-sig") as file:
+        try:  # a pipe has no size to ask for
+            text = None if os.fstat(file.fileno()).st_size > MOST_TEXT else file.read(MOST_TEXT + 1)
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if text is None or len(text) > MOST_TEXT:
+        raise InputError(f"{path} is too long. A text file may have {MOST_TEXT // 10**6} MB.")
+    return text
 
 
 def read_json(path: PathLike) -> Any:
     try:
         return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
 
 
@@ -52,19 +60,27 @@ def write_json(path: PathLike, value: object) -> None:
 def require_version(found: object, newest: int, path: PathLike) -> None:
     """Refuse a file whose format this release does not know."""
     if not isinstance(found, int) or found < 1:
-        raise InputError(f"{path} has no valid format version, so wellposed did not write it.")
+        raise InputError(
+            f"{path} has no valid format version: format_version must be a whole number, such as 1."
+        )
     if found > newest:
         raise InputError(
             f"{path} has format version {found}, and this release reads up to {newest}. Upgrade wellposed."
         )
 
 
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON object that carries a format version."""
+    saved = read_json(path)
+    require_version(saved.get("format_version") if isinstance(saved, dict) else None, newest, path)
+    return saved
+
+
 def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
     """Start a resumable job in an empty folder, or accept a folder begun with the same settings."""
     path = folder / record
     if path.exists():
-        before = read_json(path)
-        require_version(before.get("format_version"), settings["format_version"], path)
+        before = read_versioned(path, settings["format_version"])
         changed = [key for key, value in settings.items() if before.get(key) != value]
         if changed:
             raise InputError(
@@ -75,3 +91,5 @@ def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
         raise InputError(f"{folder} is not empty. Choose a new or empty folder.")
     else:
         write_json(path, settings)
+    for leftover in folder.rglob(f"{PARTIAL}*"):  # of a run that was killed as it wrote
+        leftover.unlink()

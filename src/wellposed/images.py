@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +11,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from PIL.PngImagePlugin import PngInfo
 
-from wellposed.errors import InputError
+from wellposed.errors import InputError, first_line
 from wellposed.files import PathLike, atomic
 
 MOST_PIXELS = 64_000_000
 LONGEST_RATIO = 4
-SUFFIXES = ".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm".split()
+SUFFIXES = ".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm .pgm".split()
+FORMATS = "PNG JPEG WEBP HEIF AVIF TIFF BMP GIF PPM".split()  # not EPS, which would start Ghostscript
+LIMITS = f"The limits are {MOST_PIXELS // 10**6} megapixels, and one side {LONGEST_RATIO} times the other."
 Picture = PathLike | Image.Image | np.ndarray
 
 
@@ -31,35 +34,43 @@ def read_image(source: Picture) -> Image.Image:
             raise InputError(f"A picture array must be (H, W, 3) uint8, not {source.shape} {source.dtype}.")
         source = Image.fromarray(source)
     if isinstance(source, Image.Image):
-        return _upright_rgb(source, "The picture")
+        require_size(source.size, "The picture")
+        return _upright_rgb(source.copy(), "The picture")
     if Path(source).suffix.lower() in (".heic", ".heif"):
         import pillow_heif
 
         pillow_heif.register_heif_opener()
     try:
-        with Image.open(source) as image:
+        with Image.open(
+            source, formats=[name for name in FORMATS if name != "HEIF" or name in Image.OPEN]
+        ) as image:
             return _upright_rgb(image, str(source))
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"There is no picture {source}.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{source} cannot be read as a picture: {error}") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{source} is too large. {LIMITS}") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, struct.error) as error:
+        raise InputError(f"{source} cannot be read as a picture: {first_line(error)}") from None
+
+
+def require_size(size: tuple[int, int], name: str) -> None:
+    if not 0 < size[0] * size[1] <= MOST_PIXELS or max(size) > LONGEST_RATIO * min(size):
+        raise InputError(f"{name} is {size[0]} x {size[1]}. {LIMITS}")
 
 
 def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
-    width, height = image.size
-    if not 0 < width * height <= MOST_PIXELS or max(image.size) > LONGEST_RATIO * min(image.size):
-        raise InputError(
-            f"{name} is {width} x {height}. The limits are {MOST_PIXELS // 10**6} megapixels, "
-            f"and one side {LONGEST_RATIO} times the other."
-        )
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16-bit gray, which `convert` would clip
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    """It may change `image`, or return it."""
+    require_size(image.size, name)
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode[0] in "IF":  # 16-bit gray, or floating point from 0 to 1, which `convert` would spoil
+        values, white = np.asarray(image), 1 if image.mode == "F" else 65535
+        values = np.where(values == image.info.get("transparency"), white, values) * np.float32(255 / white)
+        image = Image.fromarray(np.nan_to_num(values).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from wellposed.errors import InputError
-from wellposed.files import PathLike, atomic, read_json, require_version, write_json
+from wellposed.files import PathLike, atomic, read_versioned, write_json
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).with_name("bundled")
@@ -22,7 +22,9 @@ def choose_device(name: str | None = None) -> torch.device:
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()
+        return probe.device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"The device {name!r} is not available. Try cpu, cuda or mps.") from None
 
@@ -56,6 +58,8 @@ def read_header(path: Path) -> tuple[dict[str, list[int]], dict[str, str]]:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
     try:
         return load_file(path)
     except SafetensorError as error:
@@ -75,8 +79,7 @@ def read_config(folder: PathLike, *kinds: str) -> dict[str, Any]:
     path = Path(folder, "config.json")
     if not path.is_file():
         raise InputError(f"{folder} has no config.json. If it is a training run, it has not finished.")
-    config = read_json(path)
-    require_version(config.get("format_version") if isinstance(config, dict) else None, FORMAT_VERSION, path)
+    config = read_versioned(path, FORMAT_VERSION)
     if config.get("kind") not in kinds:
         wanted = " or ".join(map(repr, kinds))
         raise InputError(
@@ -93,13 +96,15 @@ def building(folder: PathLike) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(f"{Path(folder, 'config.json')} is damaged: {error}") from None
 
 
 def load_weights(folder: PathLike, module: nn.Module) -> None:
     path = Path(folder, "weights.safetensors")
     weights = read_tensors(path)
+    if any(tensor.isnan().any() for tensor in weights.values()):
+        raise InputError(f"{path} is damaged: some of its weights are not numbers.")
     try:
         module.load_state_dict(weights)
     except RuntimeError:

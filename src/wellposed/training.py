@@ -220,7 +220,9 @@ class Trainer:
 def begin_run(folder: Path, settings: dict[str, Any], cluster: Cluster, last: str = "config.json") -> bool:
     """Claim a model's folder. Returns whether training is left to do: whether the file `last` is absent."""
     cluster.once(lambda: claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **settings}))
-    return not (folder / last).exists()
+    if finished := (folder / last).exists():  # it may have been killed as it tidied up
+        cluster.once(lambda: shutil.rmtree(folder / "checkpoints", ignore_errors=True))
+    return not finished
 
 
 def finish_run(trainer: Trainer, save: Callable[[], object]) -> None:

@@ -1,7 +1,9 @@
 """The `wellposed` command. Exit 0: done; 1: a check does not hold; 2: bad input."""
 
 import os
+import re
 import sys
+import warnings
 from collections.abc import Sequence
 
 from wellposed.cli.arguments import build_parser
@@ -25,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
+    warnings.filterwarnings("ignore", module="PIL")  # a picture that is too large or damaged gets our message
     try:
         from wellposed.cli import commands
 
@@ -40,6 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         path = error.filename2 or error.filename
         message = f"{path}: {error.strerror}." if path else str(error)
+    except (MemoryError, RuntimeError) as error:  # PyTorch has no one class for it
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory", str(error)):
+            raise
+        message = "There is not enough memory for this. Try less data, or a smaller model or batch."
     except ModuleNotFoundError as error:
         if (extra := EXTRAS.get(str(error.name).partition(".")[0])) is None:
             raise

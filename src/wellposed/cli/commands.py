@@ -13,6 +13,7 @@ from wellposed.cli.drawing_commands import generate as generate
 from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
 from wellposed.cli.reports import report
+from wellposed.cluster import require_alone
 from wellposed.errors import InputError
 from wellposed.images import read_image
 from wellposed.loading import load_relations
@@ -50,6 +51,7 @@ def rank(options: Namespace) -> int:
 
 
 def data(options: Namespace) -> int:
+    require_alone("`data`")
     if options.world == "orchard":
         refuse(options, "the orchard", "test_size", "varied")
         print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))

@@ -9,6 +9,7 @@ from typing import Any
 import wellposed
 from wellposed.cli import reports
 from wellposed.cli.options import DIFFUSION, given
+from wellposed.cluster import require_alone
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import read_templates
 from wellposed.images import require_png, write_png
@@ -67,6 +68,7 @@ def compare(options: Namespace) -> int:
 def ablate(options: Namespace) -> int:
     from wellposed.evaluation.rules.ablating import markdown
 
+    require_alone("`rule ablate`")
     settings = given(options, "sweeps", "counted") | _scoring(options) | _learning(options)
     table = wellposed.ablate_rule(options.photos, options.out, **settings)
     print(json.dumps(table) if options.json else markdown(table))

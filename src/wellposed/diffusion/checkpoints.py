@@ -11,6 +11,7 @@ from diffusers import (
     StableDiffusionXLPipeline,
 )
 from diffusers.loaders.single_file_utils import SingleFileComponentError
+from safetensors import SafetensorError
 
 from wellposed.errors import InputError, first_line
 from wellposed.files import PathLike, read_json
@@ -20,7 +21,7 @@ Pipeline = Any  # diffusers builds its pipelines' attributes as it runs
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PREDICTIONS = ("epsilon", "v_prediction")
 SMALL_UNET = 50_000_000  # parameters
-FAILURES = (OSError, ValueError, KeyError, RuntimeError, SingleFileComponentError)
+FAILURES = (OSError, ValueError, KeyError, RuntimeError, SafetensorError, SingleFileComponentError)
 
 
 def choose_precision(name: str | None, device: torch.device) -> torch.dtype:
@@ -45,6 +46,8 @@ def open_folder(source: PathLike, index: Path, dtype: torch.dtype) -> Pipeline:
             return kind.from_pretrained(source, dtype=dtype, variant=variant, use_safetensors=True)
         except FAILURES as error:
             failures.append(first_line(error))
+    for weights in index.parent.glob("*/*.safetensors"):
+        read_header(weights)  # names the damaged file, which the libraries do not
     raise InputError(f"{source} cannot be loaded from safetensors: {failures[0]}")
 
 
@@ -104,6 +107,9 @@ def require_supported(pipeline: Pipeline) -> None:
         raise InputError(
             "This is not a whole Stable Diffusion 1.x, 2.x or XL pipeline. Refiners are not taken."
         )
+    tokenizers = (getattr(pipeline, name, None) for name in ("tokenizer", "tokenizer_2"))
+    if any(t is not None and t.vocab_size < 256 for t in tokenizers):  # as transformers makes of no files
+        raise InputError("This model's tokenizer is empty. Its files are missing.")
     if pipeline.unet.config.in_channels != pipeline.vae.config.latent_channels:
         raise InputError("This model takes a picture or a mask. Only text-to-image models are taken.")
     if pipeline.vae.config.get("shift_factor"):

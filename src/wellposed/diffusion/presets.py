@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from wellposed.errors import InputError
-from wellposed.files import read_json, require_version, write_json
+from wellposed.files import read_versioned, write_json
 
 FORMAT_VERSION = 1
 FILE = "wellposed.json"
@@ -31,10 +31,8 @@ def read_preset(folder: Path) -> Preset:
     path = folder / FILE
     if not path.is_file():
         return Preset()
-    saved = read_json(path)
-    require_version(
-        saved.pop("format_version", None) if isinstance(saved, dict) else None, FORMAT_VERSION, path
-    )
+    saved = read_versioned(path, FORMAT_VERSION)
+    del saved["format_version"]
     for key, value in saved.items():
         if key not in asdict(Preset()) or not isinstance(
             value, int if key.endswith("steps") else int | float | None

@@ -1,5 +1,6 @@
 """Encodes prompts in which some tokens are vectors, without changing the tokenizer or the text encoder."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ class Text:
     def ids(self, text: str, tokenizer: Any) -> list[int]:
         if len(text) > LONGEST_TEXT:
             raise InputError(f"A text may have {LONGEST_TEXT:,} characters, not {len(text):,}.")
+        if re.search(r"[\ud800-\udfff]", text):
+            raise InputError("The text holds bytes that are not UTF-8.")
         if len(tokenizer) > tokenizer.vocab_size:  # the user's own embeddings
             text = self.pipeline.maybe_convert_prompt(text, tokenizer)
         return tokenizer(text, add_special_tokens=False, verbose=False).input_ids

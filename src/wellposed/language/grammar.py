@@ -69,11 +69,11 @@ class Reading:
             targets = []
             if index:
                 targets = self._resolve(lists.pop(0), self.subjects)
-                for subject, link, target in product(self.subjects, runs[index - 1], targets):
-                    assert link.relation is not None
-                    self.triplets.setdefault(
-                        Triplet(subject, link.relation, target, "not" in link.joiners), sentence
-                    )
+                links = dict.fromkeys((link.relation, "not" in link.joiners) for link in runs[index - 1])
+                subjects, others = dict.fromkeys(self.subjects), dict.fromkeys(targets)  # without repeats
+                for subject, (relation, negated), other in product(subjects, links, others):
+                    assert relation is not None
+                    self.triplets.setdefault(Triplet(subject, relation, other, negated), sentence)
             named: list[int] = []
             for group in lists:
                 self.subjects, targets = self._resolve(group, [] if after else named), []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from wellposed import storage
 from wellposed.cluster import Cluster
 from wellposed.errors import InputError, about
 from wellposed.files import PathLike
-from wellposed.images import Picture, read_image
+from wellposed.images import Picture, read_image, require_size
 from wellposed.language.consistency import canonical, require_possible
 from wellposed.language.description import Description
 from wellposed.language.parser import parse
@@ -28,6 +28,13 @@ RETRIES = 3
 BATCH = 384
 
 Text = str | Description
+
+
+class Options(TypedDict, total=False):
+    seed: int
+    retries: int
+    record: bool  # keep the sampling in `Result.frames`
+    annotate: bool  # keep what was painted, with boxes, in `Result.scene`
 
 
 class Film(NamedTuple):
@@ -52,6 +59,7 @@ class RelationModel(ABC):
         kinds: dict[str, type[RelationModel]] = {"objects": ObjectModel, "pixels": PixelModel}
         config, where = storage.read_config(folder, *kinds), Cluster(storage.choose_device(device)).device
         with storage.building(folder):
+            require_size(tuple(config["size"]), f"The size in {Path(folder, 'config.json')}")
             model = kinds[config["kind"]]._build(config, Vocabulary.from_json(config["vocabulary"]), where)
         storage.load_weights(folder, model.engine)
         model.engine.to(where)
@@ -86,21 +94,13 @@ class RelationModel(ABC):
         return description if isinstance(description, str) else self.vocabulary.text(description)
 
     def generate(
-        self,
-        description: Text | Sequence[Text],
-        n: int = 1,
-        *,
-        seed: int = 0,
-        retries: int = RETRIES,
-        record: bool = False,
-        annotate: bool = False,
+        self, description: Text | Sequence[Text], n: int = 1, **options: Unpack[Options]
     ) -> list[Result]:
         """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
 
         A picture that fails the model's own check is sampled again, up to `retries` times; see `Result.ok`.
-        `record` keeps the sampling in `Result.frames`, and `annotate` what was painted in `Result.scene`.
         """
-        return list(self.stream(description, n, seed=seed, retries=retries, record=record, annotate=annotate))
+        return list(self.stream(description, n, **options))
 
     def stream(
         self,
@@ -178,7 +178,8 @@ class RelationModel(ABC):
         """Best match first: those that hold, then the rest, each by energy. The picture is read once."""
         if isinstance(descriptions, str):
             raise InputError("rank takes a list of descriptions, not one string.")
-        texts = list(descriptions)
+        if len(texts := list(islice(descriptions, MOST_PICTURES + 1))) > MOST_PICTURES:
+            raise InputError(f"rank takes up to {MOST_PICTURES:,} descriptions.")
 
         def read(text: Text) -> Description:
             with about(text):

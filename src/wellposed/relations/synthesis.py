@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wellposed.cluster import Cluster
+from wellposed.datasets import FORMAT_VERSION
 from wellposed.errors import InputError
 from wellposed.files import PathLike, atomic, claim_folder, write_json, write_text
 from wellposed.language.variations import random_description
@@ -18,7 +19,6 @@ from wellposed.relations.model import BATCH, MOST_PICTURES, RelationModel, Text
 from wellposed.relations.objects.model import ObjectModel
 from wellposed.relations.results import Result
 
-FORMAT_VERSION = 1
 MOST_RELATIONS = 8
 REDRAWS = 10  # random descriptions tried for one picture
 

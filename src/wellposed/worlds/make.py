@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from wellposed.datasets import FORMAT_VERSION, MOST_PICTURES
 from wellposed.errors import InputError
 from wellposed.files import PathLike, atomic, claim_folder, write_json
 from wellposed.language import labels
 from wellposed.language.description import Description
-from wellposed.worlds import FORMAT_VERSION, MOST_PICTURES
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.render import BATCH, render
 from wellposed.worlds.statements import true_description
