@@ -123,7 +123,7 @@ def test_clip_is_tuned_and_scored(run, towers, tmp_path, monkeypatch, blocks, pa
     )
     assert after > before
     status, _, errors = run("eval", "relations", "--clip", towers)
-    assert status == 2 and "cannot be loaded as CLIP" in errors
+    assert status == 2 and "The CLIP model" in errors
 
 
 def test_a_judge_trained_on_the_models_pictures_is_called_out(towers, tmp_path, caplog):

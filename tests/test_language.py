@@ -9,6 +9,7 @@ from wellposed import ImpossibleDescription, InputError
 from wellposed.language import labels
 from wellposed.language.consistency import canonical, require_possible
 from wellposed.language.description import UNSAID, Description, Triplet
+from wellposed.language.free_text import parse_free
 from wellposed.language.parser import parse
 from wellposed.language.tokens import FUNCTION_WORDS
 from wellposed.language.vocabulary import Vocabulary
@@ -162,6 +163,19 @@ def test_any_text_is_parsed_or_refused(parts):
         assert all(
             t.subject != t.object and max(t.subject, t.object) < len(parsed.objects) for t in parsed.triplets
         )
+
+
+@pytest.mark.parametrize("parser", [lambda text: parse(text, CLEVR), parse_free])
+def test_repeats_do_not_multiply(parser):
+    text = (
+        "the cube and " * 300
+        + "a can "
+        + "left of and " * 200
+        + "behind "
+        + "the ball and " * 200
+        + "the ball"
+    )
+    assert len(parser(text).triplets) == 4
 
 
 def test_the_papers_labels():

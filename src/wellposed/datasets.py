@@ -101,6 +101,7 @@ def _find_index(path: Path) -> Path | None:
 def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            assert archive.zip is not None
             if (size := sum(member.file_size for member in archive.zip.infolist())) > MOST_BYTES:
                 raise InputError(
                     f"{path} unpacks to {size / 1e9:.0f} GB. The limit is {MOST_BYTES // 10**9}."

@@ -1,7 +1,11 @@
 """Finds a model by its bundled name, its path or its hub id."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from safetensors import SafetensorError
 
 from wellposed.errors import InputError, first_line
 from wellposed.files import PathLike
@@ -29,8 +33,12 @@ def locate(model: PathLike) -> tuple[Path, bool]:
         )
     if path.exists():
         return path, False
-    if isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not path.parent.is_dir():
-        return _download(model), True
+    if _is_hub_id(model):
+        try:
+            return _download(str(model), HUB_FILES), True
+        except (OSError, ValueError) as error:
+            reason = first_line(error)
+            raise InputError(f"{model} is not a folder, and the hub did not give it: {reason}") from None
     raise InputError(
         f"There is no model {model}. Give a folder, a checkpoint, a hub id, "
         f"or one of: {', '.join(BUNDLED_MODELS)}."
@@ -41,12 +49,23 @@ def is_pipeline(path: Path) -> bool:
     return path.is_file() or (path / "model_index.json").is_file()
 
 
-def _download(name: str) -> Path:
+@contextmanager
+def opening(what: str, name: PathLike) -> Iterator[None]:
+    """Around the loading of a transformers model, which would retry an absent hub for a minute."""
+    try:
+        if _is_hub_id(name):
+            _download(str(name), ["config.json"])
+        yield
+    except (OSError, ValueError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{what} {name} cannot be loaded: {first_line(error)}") from None
+
+
+def _is_hub_id(model: PathLike) -> bool:
+    is_shaped = isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model)
+    return bool(is_shaped) and not Path(model).parent.is_dir()
+
+
+def _download(name: str, files: list[str]) -> Path:
     from huggingface_hub import snapshot_download
 
-    try:
-        return Path(str(snapshot_download(name, allow_patterns=HUB_FILES)))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{name} is not a folder, and the hub did not give it: {first_line(error)}"
-        ) from None
+    return Path(str(snapshot_download(name, allow_patterns=files)))

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from wellposed.cli.arguments import build_parser
-from wellposed.errors import InputError
+from wellposed.errors import InputError, first_line
 
 EXTRAS = {
     "mitsuba": "data",
@@ -38,20 +38,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("wellposed: interrupted.", file=sys.stderr)
         return 130
-    except InputError as error:
-        message = str(error)
-    except OSError as error:
-        path = error.filename2 or error.filename
-        message = f"{path}: {error.strerror}." if path else str(error)
-    except (MemoryError, RuntimeError) as error:  # PyTorch has no one class for it
-        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory", str(error)):
+    except Exception as error:
+        if (message := explain(error)) is None:
             raise
-        message = "There is not enough memory for this. Try less data, or a smaller model or batch."
-    except ModuleNotFoundError as error:
-        if (extra := EXTRAS.get(str(error.name).partition(".")[0])) is None:
-            raise
-        message = (
-            f'This needs the "{extra}" extra. In wellposed\'s source folder, run: pip install ".[{extra}]"'
-        )
-    print(f"wellposed: {message}", file=sys.stderr)
-    return 2
+        print(f"wellposed: {message}", file=sys.stderr)
+        return 2
+
+
+def explain(error: Exception) -> str | None:
+    """The one message for a failure that the user can mend. None for a fault of ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        path, reason = error.filename2 or error.filename, error.strerror
+        return f"{path}: {reason}." if path else f"{reason}." if reason else first_line(error)
+    if isinstance(error, ModuleNotFoundError):
+        extra = EXTRAS.get(str(error.name).partition(".")[0])
+        how = f'In wellposed\'s source folder, run: pip install ".[{extra}]"'
+        return extra and f'This needs the "{extra}" extra. {how}'
+    # PyTorch and the libraries written in Rust have no classes of their own for these.
+    if isinstance(error, MemoryError) or re.search("out of memory|allocate memory", str(error)):
+        return "There is not enough memory for this. Try less data, or a smaller model or batch."
+    return f"A file could not be read or written: {first_line(error)}." if "(os error" in str(error) else None

@@ -10,11 +10,11 @@ from PIL import Image
 from torch import Tensor
 from transformers import AutoProcessor, CLIPModel
 
-from wellposed.errors import InputError, first_line
+from wellposed.errors import InputError
 from wellposed.files import PathLike
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.locating import CLIP
+from wellposed.locating import CLIP, opening
 
 log = logging.getLogger("wellposed")
 
@@ -59,10 +59,8 @@ class Clip:
 
 
 def require_clip(name: PathLike, device: torch.device) -> Clip:
-    try:
+    with opening("The CLIP model", name):
         return Clip(name, device)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{name} cannot be loaded as CLIP: {first_line(error)}") from None
 
 
 def load_clip(name: PathLike | None, device: torch.device) -> Clip | None:

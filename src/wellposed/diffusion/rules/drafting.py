@@ -6,8 +6,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from wellposed import storage
 from wellposed.diffusion.checkpoints import choose_precision
-from wellposed.errors import InputError, first_line
+from wellposed.errors import InputError
 from wellposed.files import PathLike
+from wellposed.locating import opening
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 LONGEST_TOPIC = 200
@@ -24,15 +25,13 @@ def describe_rule(topic: str, *, model: PathLike = CHAT_MODEL, device: str | Non
     if not 0 < len(topic := " ".join(topic.split())) <= LONGEST_TOPIC:
         raise InputError(f'Name the topic in 1 to {LONGEST_TOPIC} characters, such as "fruit and trees".')
     where = storage.choose_device(device)
-    try:
+    with opening("The chat model", model):
         tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
         if tokenizer.chat_template is None:
             raise ValueError("it has no chat template. Choose an instruction-tuned model.")
         writer = AutoModelForCausalLM.from_pretrained(
             model, dtype=choose_precision(None, where), use_safetensors=True, trust_remote_code=False
         )
-    except (OSError, ValueError) as error:
-        raise InputError(f"The chat model {model} cannot be loaded: {first_line(error)}") from None
     messages = []
     for example, answer in EXAMPLES.items():
         messages += [

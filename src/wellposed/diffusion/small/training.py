@@ -43,8 +43,9 @@ def _train(
     trainer: Trainer, pictures: Tensor, captions: list[str], device: torch.device
 ) -> StableDiffusionPipeline:
     def learn_tokens() -> None:  # once only, since its learner breaks ties at random
-        if not (trainer.folder / "tokenizer" / "tokenizer.json").exists():
-            parts.make_tokenizer(captions).save_pretrained(trainer.folder / "tokenizer")
+        if not (target := trainer.folder / "tokenizer").exists():
+            parts.make_tokenizer(captions).save_pretrained(unfinished := target.with_suffix(".new"))
+            unfinished.rename(target)
 
     trainer.cluster.once(learn_tokens)
     tokenizer, scheduler = (

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from wellposed.cluster import Cluster
-from wellposed.errors import first_line
+from wellposed.errors import InputError, first_line
 from wellposed.evaluation.judges.detector import DetectorJudge, Estimate
 from wellposed.evaluation.judges.judge import Judge, Sight
 from wellposed.evaluation.relations.frechet import Features, frechet_distance
@@ -125,8 +125,8 @@ class Trial:
         """Half of the true pictures against the other half, and against pictures of that half's objects."""
         try:
             features = Features(self.model.engine.device)
-        except (ImportError, OSError) as error:
-            log.warning("No Fréchet distance: DINOv2 could not be loaded (%s).", first_line(error))
+        except (ImportError, InputError) as error:
+            log.warning("No Fréchet distance. %s", first_line(error))
             return None
         cases = [case for test in tests for case in zip(test.images, test.descriptions)]
         if (count := min(len(cases) // 2, 1000)) < 2:

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from PIL import Image
 
 from wellposed.layers import from_image
+from wellposed.locating import opening
 
 ENCODER = "facebook/dinov2-small"
 SIDE = 126  # nine patches of 14 px, the nearest to the pictures' own size
@@ -26,10 +27,9 @@ class Features:
     def __init__(self, device: torch.device) -> None:
         from transformers import AutoModel
 
-        self.encoder, self.device = (
-            AutoModel.from_pretrained(ENCODER, use_safetensors=True).to(device),
-            device,
-        )
+        with opening("The encoder", ENCODER):
+            self.encoder = AutoModel.from_pretrained(ENCODER, use_safetensors=True).to(device)
+        self.device = device
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> list[np.ndarray]:

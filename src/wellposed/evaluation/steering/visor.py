@@ -8,11 +8,11 @@ from PIL import Image
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
 from wellposed.diffusion.model import DiffusionModel, Options
-from wellposed.errors import InputError, first_line
 from wellposed.evaluation.rules.counting import Scores
 from wellposed.evaluation.shares import share
 from wellposed.evaluation.steering.cases import Places, Request, findings
 from wellposed.files import PathLike
+from wellposed.locating import opening
 
 THRESHOLD = 0.1
 PICTURES = 4  # of each request
@@ -34,13 +34,13 @@ class Detector:
     """OWL-ViT or OWLv2, which are asked for each thing by its name."""
 
     def __init__(self, name: PathLike, device: torch.device) -> None:
-        try:
-            self.network = AutoModelForZeroShotObjectDetection.from_pretrained(name, use_safetensors=True)
-            self.processor = AutoProcessor.from_pretrained(name)
-        except (OSError, ValueError) as error:
-            raise InputError(f"The detector {name} cannot be loaded: {first_line(error)}") from None
-        if not self.network.config.model_type.startswith("owl"):
-            raise InputError(f"{name} is not OWL-ViT or OWLv2, which are the detectors taken.")
+        with opening("The detector", name):
+            self.network = AutoModelForZeroShotObjectDetection.from_pretrained(
+                name, use_safetensors=True, trust_remote_code=False
+            )
+            self.processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+            if not self.network.config.model_type.startswith("owl"):
+                raise ValueError("it is not OWL-ViT or OWLv2.")
         self.network.to(device)
 
     @torch.no_grad()

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wellposed.errors import InputError, first_line
+from wellposed.errors import InputError
 from wellposed.files import PathLike
 from wellposed.language.description import UNSAID, Attributes, Description
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.layers import AttributeCoder
-from wellposed.locating import CLIP
+from wellposed.locating import CLIP, opening
 
 EMBEDDINGS = ("attributes", "phrases", "sentence")
 
@@ -26,15 +26,13 @@ class TextEncoder:
         from transformers import AutoModel, AutoTokenizer
 
         self.name, self.device, self.encode = name, device, lru_cache(100_000)(self._encode)
-        try:
+        with opening("The text encoder", name):
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
             self.pools = "clip" in model.config.model_type
             model = model.get_encoder() if model.config.is_encoder_decoder else model
             self.model = getattr(model, "text_model", model).to(device, torch.float32)
             self.width = len(self.encode("an object"))
-        except (OSError, ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"The text encoder {name} cannot be loaded: {first_line(error)}") from None
 
     @torch.no_grad()
     def _encode(self, text: str) -> Tensor:
