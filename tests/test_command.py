@@ -117,12 +117,19 @@ def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
     assert len(bundled) > 10 and all((tmp_path / path).is_file() for path in bundled)
 
 
-def test_the_readmes_examples_run(run):
-    readme = (ROOT / "README.md").read_text()
-    commands = re.findall(r"^wellposed (.*)", readme, re.MULTILINE)
-    commands = [command.replace("rule learn", "rule learn --steps 4") for command in commands]
-    commands = [command.replace("rule compare", "rule compare --clip none") for command in commands]
-    assert commands and all(run(*shlex.split(command, comments=True))[0] == 0 for command in commands)
-    for page in (ROOT / "README.md", ROOT / "docs" / "reference.md", ROOT / "docs" / "rules.md"):
-        for program in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-            exec(program, {})
+@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
+def test_a_pages_examples_run_and_its_links_lead_somewhere(run, page):
+    text = (ROOT / page).read_text()
+    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+        if kind == "python":
+            exec(block, {})
+        for command in re.findall(r"^wellposed (.*)", block * (kind == "sh"), re.MULTILINE):
+            command = command.replace("rule learn", "rule learn --steps 4")
+            command = command.replace("rule compare", "rule compare --clip none")
+            assert run(*shlex.split(command, comments=True))[0] == 0
+    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w-]", "", title.replace(" ", "-")) for title in titles]

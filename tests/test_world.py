@@ -128,17 +128,14 @@ def test_a_world_is_one_file(run, tmp_path, monkeypatch):
     assert status == 0 and "generation 3R   n 2" in out
 
 
-def test_no_engine_imports_the_worlds():
-    package = Path(wellposed.__file__).parent
-    engine_files = [
-        p for part in ("relations", "diffusion", "language") for p in (package / part).rglob("*.py")
-    ]
-    imports = (
-        n
-        for path in engine_files
-        for n in ast.walk(ast.parse(path.read_text()))
-        if isinstance(n, ast.ImportFrom)
-    )
-    modules = {node.module for node in imports}
-    assert "wellposed.sampling" in modules
-    assert not [name for name in modules if name.startswith(("wellposed.worlds", "wellposed.evaluation"))]
+def test_imports_go_one_way_and_no_engine_imports_the_worlds():
+    """A package may import only those on later rows. Those not listed come last."""
+    rows = ["__init__ __main__", "cli web", "evaluation loading", "worlds relations diffusion"]
+    level = {name: index for index, row in enumerate(rows) for name in row.split()}
+    package, pairs = Path(wellposed.__file__).parent, set()
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("wellposed."):
+                pairs.add((path.relative_to(package).parts[0].removesuffix(".py"), node.module.split(".")[1]))
+    assert ("relations", "sampling") in pairs
+    assert not [(a, b) for a, b in pairs if a != b and b in level and level.get(a, len(rows)) >= level[b]]

@@ -37,14 +37,3 @@ def load(
     if given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"--{given[0]} is for Stable Diffusion, and {model} is a relation model.")
     return RelationModel.from_pretrained(path, device)
-
-
-def load_relations(model: RelationModel | PathLike, device: str | None = None) -> RelationModel:
-    if isinstance(model, RelationModel):
-        return model
-    path, _ = locate(model)
-    if is_pipeline(path):
-        raise InputError(
-            f"{model} is a Stable Diffusion model, but this needs a relation model such as clevr."
-        )
-    return RelationModel.from_pretrained(path, device)

@@ -16,7 +16,7 @@ from wellposed.cli.reports import report
 from wellposed.cluster import require_alone
 from wellposed.errors import InputError
 from wellposed.images import read_image
-from wellposed.loading import load_relations
+from wellposed.relations.loading import load_relations
 
 
 def describe(options: Namespace) -> int:

@@ -15,7 +15,7 @@ from wellposed.cli.reports import report
 from wellposed.cluster import Cluster
 from wellposed.errors import InputError
 from wellposed.images import require_png
-from wellposed.loading import load_relations
+from wellposed.relations.loading import load_relations
 from wellposed.relations.model import RelationModel
 from wellposed.relations.results import Result
 

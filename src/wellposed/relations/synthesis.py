@@ -14,7 +14,7 @@ from wellposed.datasets import FORMAT_VERSION
 from wellposed.errors import InputError
 from wellposed.files import PathLike, atomic, claim_folder, write_json, write_text
 from wellposed.language.variations import random_description
-from wellposed.loading import load_relations
+from wellposed.relations.loading import load_relations
 from wellposed.relations.model import BATCH, MOST_PICTURES, RelationModel, Text
 from wellposed.relations.objects.model import ObjectModel
 from wellposed.relations.results import Result

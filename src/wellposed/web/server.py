@@ -16,8 +16,8 @@ from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.errors import InputError
 from wellposed.files import PathLike
-from wellposed.loading import load_relations
 from wellposed.locating import is_pipeline, locate
+from wellposed.relations.loading import load_relations
 from wellposed.relations.model import RelationModel
 from wellposed.web import diffusion_tabs, relation_tabs, views
 from wellposed.web.guard import Guard

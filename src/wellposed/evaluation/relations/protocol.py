@@ -14,7 +14,7 @@ from wellposed.evaluation.relations.drawing import Trial
 from wellposed.evaluation.relations.reading import Reader, Scores
 from wellposed.files import PathLike, read_json
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.loading import load_relations
+from wellposed.relations.loading import load_relations
 from wellposed.relations.model import RelationModel
 from wellposed.relations.pixels.model import PixelModel
 from wellposed.worlds.catalog import load_world, world_names
