@@ -30,7 +30,7 @@ NAMES = map("out{}".format, count())
 # The command's own high-water mark; getrusage would count what it inherits from this process.
 PROGRAM = """
 import sys, wellposed.cli as cli
-status = cli.main(sys.argv[1:])
+status = cli.main()
 print(open("/proc/self/status").read())
 sys.exit(status)
 """

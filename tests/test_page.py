@@ -89,7 +89,7 @@ def test_generate(page, model):
     expect(page.locator("#generate li.fails").first).to_be_visible()
 
     page.locator("button.gallery-item").nth(3).click()
-    expect(page.locator("#generate li.holds")).to_have_count(10 * 3)
+    expect(page.locator("#generate li.holds")).to_have_count(6 * 3)
     image = Image.open(saved(page, page.locator("#generate a").nth(2)))
     assert image.text == {"description": text.input_value(), "seed": "2"}
     assert model.check(image, text.input_value())

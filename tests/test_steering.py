@@ -186,3 +186,10 @@ def test_a_real_detector_judges_places(run, model, families):
     pair = Request(request.things[:2], request.facts)
     assert not found["giraffe"] and pair.is_right(found)
     assert pair.is_present(mirrored) and not pair.is_right(mirrored)
+
+    line = "eval", "steering", "--model", families["sdxl"], "-n", 4, "--steps", 2, "--json"
+    rows = json.loads(run(*line)[1])["1"]
+    assert [(name, row["pictures"], row["visor_4"]) for name, row in rows.items()] == [
+        ("plain", 4, 0),
+        ("steered", 4, 0),
+    ]

@@ -13,11 +13,6 @@ from wellposed.errors import InputError
 Item = TypeVar("Item")
 
 
-def require_alone(what: str) -> None:
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise InputError(f"{what} runs as one process. Start it without a launcher.")
-
-
 class Cluster:
     """With no launcher, or with `device` None, it is this process alone and Accelerate is left untouched."""
 

@@ -1,14 +1,23 @@
 """The `wellposed` command. Exit 0: done; 1: a check does not hold; 2: bad input."""
 
+import atexit
+import gc
 import os
 import re
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from wellposed.cli.arguments import build_parser
 from wellposed.errors import InputError, first_line
 
+MODULES = {
+    "generate": "drawing_commands",
+    "edit": "drawing_commands",
+    "data": "data_commands",
+    "rule": "rule_commands",
+}
 EXTRAS = {
     "mitsuba": "data",
     "drjit": "data",
@@ -25,27 +34,36 @@ QUIET = {"DIFFUSERS_VERBOSITY": "error", "TRANSFORMERS_VERBOSITY": "error", "TQD
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
+    if argv is None:  # the process is ours, and full collections would sweep the libraries' objects in vain
+        gc.set_threshold(5000, 10, 1000)
+        atexit.register(gc.freeze)
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     warnings.filterwarnings("ignore", module="PIL")  # a picture that is too large or damaged gets our message
     try:
-        from wellposed.cli import commands
-
-        return int(getattr(commands, options.command.replace("-", "_"))(options))
+        module = import_module(f"wellposed.cli.{MODULES.get(options.command, 'commands')}")
+        return int(getattr(module, getattr(options, "action", options.command).replace("-", "_"))(options))
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except KeyboardInterrupt:
-        print("wellposed: interrupted.", file=sys.stderr)
-        return 130
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if _was_interrupted(error):
+            print("wellposed: interrupted.", file=sys.stderr)
+            return 130
         if (message := explain(error)) is None:
             raise
         print(f"wellposed: {message}", file=sys.stderr)
         return 2
 
 
-def explain(error: Exception) -> str | None:
+def _was_interrupted(error: BaseException | None) -> bool:
+    """The renderer, and any half-done import, wrap Ctrl-C in errors of their own."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__cause__ or error.__context__)
+    )
+
+
+def explain(error: BaseException) -> str | None:
     """The one message for a failure that the user can mend. None for a fault of ours."""
     if isinstance(error, InputError):
         return str(error)

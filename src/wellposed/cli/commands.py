@@ -8,12 +8,9 @@ from functools import partial
 
 import wellposed
 from wellposed.cli import reports
-from wellposed.cli.drawing_commands import edit as edit
-from wellposed.cli.drawing_commands import generate as generate
 from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
 from wellposed.cli.reports import report
-from wellposed.cluster import require_alone
 from wellposed.errors import InputError
 from wellposed.images import read_image
 from wellposed.relations.loading import load_relations
@@ -50,18 +47,6 @@ def rank(options: Namespace) -> int:
     return 0
 
 
-def data(options: Namespace) -> int:
-    require_alone("`data`")
-    if options.world == "orchard":
-        refuse(options, "the orchard", "test_size", "varied")
-        print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))
-        return 0
-    refuse(options, options.world, "kinds", "attached")
-    settings = given(options, "test_size", "seed", "varied")
-    print(wellposed.make_data(options.world, options.out, options.n, **settings))
-    return 0
-
-
 def train(options: Namespace) -> int:
     for_relations = ("vocabulary", "also_read", "preset", "embedding", "text_encoder", "holistic", "augment")
     settings = given(options, "seed", "effort", "device")
@@ -89,12 +74,6 @@ def train_judge(options: Namespace) -> int:
 def serve(options: Namespace) -> int:
     wellposed.serve(*options.models or (), **given(options, "port", "device", *DIFFUSION))
     return 0
-
-
-def rule(options: Namespace) -> int:
-    from wellposed.cli import rule_commands
-
-    return getattr(rule_commands, options.action)(options)
 
 
 def eval(options: Namespace) -> int:

@@ -1,5 +1,6 @@
 """Options that several commands share. Nothing heavy is imported here."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,11 @@ def refuse(options: Namespace, what: str, *names: str) -> None:
         if (value := getattr(options, name, None)) is not None and value is not False:
             flag = "rule" if name == "rules" else name.replace("_", "-")
             raise InputError(f"--{flag} is not for {what}.")
+
+
+def require_alone(what: str) -> None:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise InputError(f"{what} runs as one process. Start it without a launcher.")
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:

@@ -8,8 +8,7 @@ from typing import Any
 
 import wellposed
 from wellposed.cli import reports
-from wellposed.cli.options import DIFFUSION, given
-from wellposed.cluster import require_alone
+from wellposed.cli.options import DIFFUSION, given, require_alone
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import read_templates
 from wellposed.images import require_png, write_png

@@ -26,6 +26,7 @@ _ROLES = {
     "a picture of|an image of|a photo of|a scene with|a render of",
 }
 FUNCTION_WORDS = {tuple(phrase.split()): role for role, text in _ROLES.items() for phrase in text.split("|")}
+LONGEST = max(map(len, FUNCTION_WORDS))
 
 
 class Token(NamedTuple):
@@ -37,7 +38,7 @@ class Token(NamedTuple):
 def tokenize(sentence: str, vocabulary: Vocabulary) -> list[Token]:
     """The longest phrase wins, and between equals the vocabulary's."""
     terms, rest, tokens = vocabulary.terms, words(sentence), []
-    longest, start = max(map(len, [*terms, *FUNCTION_WORDS])), 0
+    longest, start = max(vocabulary.longest, LONGEST), 0
     while start < len(rest):
         for length in range(longest, 0, -1):
             phrase = tuple(rest[start : start + length])

@@ -128,6 +128,11 @@ class Vocabulary:
                         raise InputError(f"{phrase!r} has two meanings.")
         return terms
 
+    @cached_property
+    def longest(self) -> int:
+        """The most words in a phrase."""
+        return max(map(len, self.terms))
+
     def names(self, attributes: Attributes) -> dict[str, str]:
         """The stated attributes by name, such as {"shape": "cube"}."""
         named = zip(self.attributes.items(), attributes)

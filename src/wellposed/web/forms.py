@@ -36,12 +36,15 @@ def prompt_form(
             return draw(text or "", int(count), seed or 0)
         return problems[0]
 
-    text = gr.Textbox(label="Description", max_lines=4)
-    gr.HTML(views.note(hint))
-    inputs = [text, *count_and_seed(pictures)]
-    button = gr.Button(verb, variant="primary")
-    chosen = gr.Dataset(components=[text], samples=[[sample] for sample in samples], label="Examples")
-    shown = gr.HTML(elem_id=verb.lower())
+    with gr.Row():
+        with gr.Column(scale=2):
+            text = gr.Textbox(label="Description", max_lines=4)
+            inputs = [text, *count_and_seed(pictures)]
+            button = gr.Button(verb, variant="primary")
+            chosen = gr.Dataset(components=[text], samples=[[sample] for sample in samples], label="Examples")
+            gr.HTML(views.note(hint))
+        with gr.Column(scale=3):
+            shown = gr.HTML(elem_id=verb.lower(), min_height=200)
     gr.on([button.click, text.submit], answer, inputs, shown, api_name=verb.lower(), **queued(model))
     filled = chosen.click(lambda row: row[0], chosen, text, api_visibility="private")
     filled.then(answer, inputs, shown, api_visibility="private", **queued(model))

@@ -43,7 +43,7 @@ def generate_tab(model: RelationModel, visits: Visits) -> None:
     groups = {**words.attributes, "relations": map(words.relation_phrase, range(len(words.relations)))}
     known = "; ".join(f"{name}: {', '.join(values)}" for name, values in groups.items())
     samples = [words.text(description) for description in examples(model)]
-    prompt_form("Generate", generate, visits, "relations", f"This model knows {known}.", samples, 10)
+    prompt_form("Generate", generate, visits, "relations", f"This model knows {known}.", samples, 6)
 
 
 def edit_tab(model: RelationModel, visits: Visits) -> None:

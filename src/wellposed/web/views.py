@@ -15,7 +15,7 @@ from wellposed.relations.results import Check, Result, Scene
 SHOWN = 640  # pixels
 COLORS = ("#e6194b", "#0060d0", "#008a2e", "#9b1fc1", "#d95f00", "#007f87", "#7a4b00", "#c2008a")
 STYLE = """
-.cards { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(190px, 1fr)); }
+.cards { display: grid; gap: 14px; grid-template-columns: repeat(auto-fill, minmax(160px, 1fr)); }
 .cards.narrow { grid-template-columns: repeat(auto-fill, minmax(120px, 1fr)); }
 .cards figure, .cards img { margin: 0; width: 100%; border-radius: 6px; }
 #edited img { width: 100%; height: 100%; object-fit: contain; }

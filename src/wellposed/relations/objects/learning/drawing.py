@@ -21,16 +21,21 @@ def survey_background(corpus: Corpus, seen: Sightings) -> dict[str, Tensor]:
     """The median background, and the typical object's radius from how much differs from it."""
     count = min(corpus.drawn, 1000)
     pictures = corpus.batch(slice(count))
-    pictures = pictures - _cast(pictures, pictures.median(0).values)
-    background = pictures.median(0).values
-    difference = (pictures - background).abs().amax(1)
-    area = (difference > 0.1).sum() / (seen.owner < count).sum().clamp(min=1)
+    pictures -= _cast(pictures, _median(pictures))
+    background = _median(pictures)
+    differing = sum(((part - background).abs().amax(1) > 0.1).sum() for part in pictures.split(32))
+    area = differing / (seen.owner < count).sum().clamp(min=1)
     return {"background": background, "radius": (area / math.pi).sqrt().clamp(4, 32)}
+
+
+def _median(pictures: Tensor) -> Tensor:
+    """In bands, since `median` copies what it is given."""
+    return torch.cat([band.median(0).values for band in pictures.split(8, 2)], 1)
 
 
 def _cast(pictures: Tensor, background: Tensor) -> Tensor:
     """How far each picture's background (N, 3, 1, 1) is from the usual one."""
-    return (pictures - background)[..., ::4, ::4].flatten(2).median(2).values[..., None, None]
+    return (pictures[..., ::4, ::4] - background[..., ::4, ::4]).flatten(2).median(2).values[..., None, None]
 
 
 def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool) -> Callable[[], Tensor]:
