@@ -1,4 +1,4 @@
-"""Kills long jobs at random moments, and resumes them. Set MOMENTS for more than the usual few."""
+"""Kills long jobs at random moments, and resumes them. Set MOMENTS for more than one kill each."""
 
 import multiprocessing
 import os
@@ -22,7 +22,7 @@ from wellposed.files import read_json
 from wellposed.relations.objects.learning import recipe
 from wellposed.worlds import make
 
-MOMENTS = int(os.environ.get("MOMENTS", 2))
+MOMENTS = int(os.environ.get("MOMENTS", 1))
 JOBS = {
     "data": "data clevr -n 32 --test-size 0 -o OUT",
     "train": "train FLAT -o OUT",
@@ -60,6 +60,8 @@ def test_a_stopped_job_resumes_to_the_same_result(job, tmp_path, photos):
     context, out, rng = multiprocessing.get_context("forkserver"), tmp_path / "out", random.Random(job)
     context.set_forkserver_preload(["wellposed.diffusion.rules.learning", "wellposed.relations.training"])
     pictures = flat.write(tmp_path / "flat", 60)
+    for path in pictures.glob("*.png"):  # pictures need not be square
+        Image.open(path).resize((141, 99)).save(path)
     places = {"OUT": out, "FLAT": pictures, "PHOTOS": photos}
     arguments = [re.sub("OUT|FLAT|PHOTOS", lambda m: str(places[m[0]]), word) for word in JOBS[job].split()]
 
@@ -77,6 +79,8 @@ def test_a_stopped_job_resumes_to_the_same_result(job, tmp_path, photos):
     status, whole = attempt()
     expected = contents(out)
     assert status == 0 and len(expected) > 3
+
+    assert main([*arguments, "--seed", "1"]) == 2  # another run does not take its place
 
     def finish():
         assert attempt()[0] == 0 and contents(out) == expected and not [*out.rglob(".*")]

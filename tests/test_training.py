@@ -6,11 +6,8 @@ from dataclasses import replace
 import flat
 import numpy as np
 import pytest
-import torch
-from PIL import Image
 
 import wellposed
-from wellposed import training
 from wellposed.relations.objects.learning import recipe
 from wellposed.relations.objects.learning.finishing import without_false_declarations
 
@@ -77,32 +74,3 @@ def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
     assert without_false_declarations(clevr, readings) == clevr
     swapped = [replace(reading, odds=reading.odds[..., [4, 5, 2, 3, 0, 1]]) for reading in readings]
     assert without_false_declarations(clevr, swapped) == replace(clevr, stacking=(), tallest_stack=None)
-
-
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
-    data = flat.write(tmp_path / "data", 60)
-    for path in data.glob("*.png"):  # and pictures need not be square
-        Image.open(path).resize((141, 99)).save(path)
-    shorten(monkeypatch, find=50, locate=4, centre=2, name=30, draw=4, harden=2, space=4, relate=4)
-
-    def train(name, seed=0):
-        wellposed.train(data, tmp_path / name, vocabulary=data / "vocabulary.json", seed=seed, device="cpu")
-        return (tmp_path / name / "weights.safetensors").read_bytes()
-
-    def save_then_stop(*arguments):
-        save(*arguments)
-        saves.append(arguments[1].stem)
-        if len(saves) in (20, 52, 86, 96):
-            raise KeyboardInterrupt
-
-    whole, save, saves = train("whole"), training.Run.save, []
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(training.Run, "save", save_then_stop)
-    for _ in range(4):
-        with pytest.raises(KeyboardInterrupt):
-            train("broken")
-        torch.rand(1)
-    with pytest.raises(wellposed.InputError, match="seed"):
-        train("broken", seed=1)
-    monkeypatch.setattr(training.Run, "save", save)
-    assert train("broken") == whole and len(set(saves)) >= 4
