@@ -48,6 +48,12 @@ def test_an_imagefolder_tells_what_its_pictures_hold(run, model):
     assert len(load_dataset("my set", model.vocabulary)) == 9
 
 
+def test_sets_from_neighbouring_seeds_do_not_overlap(tmp_path, model):
+    for seed in (0, 1):
+        wellposed.synthesize(tmp_path / str(seed), 4, model=model, relations=1, seed=seed)
+    assert len({record["text"] for seed in "01" for record in records(tmp_path / seed)}) == 8
+
+
 def test_a_picture_that_fails_its_check_is_left_out(run):
     denials = ". ".join(
         f"the cube not {way} the ball" for way in "left right front behind above below".split()

@@ -50,7 +50,7 @@ def synthesize(
     def request(index: int, attempt: int) -> Text:
         if texts is not None:
             return texts[index // n]
-        rng = np.random.default_rng([seed + index, attempt, 1])
+        rng = np.random.default_rng([seed, index, attempt, 1])  # so that two seeds share no examples
         return random_description(engine.vocabulary, engine.kinds, relations or 1 + index % 3, rng)
 
     engine.stream(texts or "an object", seed=seed)  # refuses a bad request before the folder is made
