@@ -221,7 +221,7 @@ def main(names: list[str]) -> None:
     print(f"{os.cpu_count()} cores, {MODEL.device}\n\n| Job | Size | Python | Command | Its peak | Page |")
     print("|---" * 6 + "|")
     with playground(MODEL, ORCHARD) as address:
-        page = Client(address, verbose=False)
+        page = Client(address, verbose=False, analytics_enabled=False)
         for pair in zip(jobs(1, page), jobs(10, page)):
             for job in pair if not names or pair[0].name in names else ():
                 python, (command, peak) = seconds(job.python), cold(job.command)

@@ -22,6 +22,15 @@ from playwright.sync_api import expect, sync_playwright
 from wellposed import Rule
 
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update".split()
+# The command, leaving a file behind for any host other than itself that it looks up.
+WATCHED = """
+import sys, wellposed.cli
+def watch(event, arguments):
+    if event == "socket.getaddrinfo" and arguments[0] != "127.0.0.1":
+        open(f"asked for {arguments[0]}", "w").close()
+sys.addaudithook(watch)
+sys.exit(wellposed.cli.main())
+"""
 expect.set_options(timeout=90_000)
 
 
@@ -33,7 +42,7 @@ def server(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     env = {"GRADIO_ALLOWED_PATHS": str(home), "GRADIO_SERVER_NAME": "127.0.0.2", "TMPDIR": str(scratch)}
-    line = [sys.executable, "-m", "wellposed", "serve", "--port", str(port)]
+    line = [sys.executable, "-c", WATCHED, "serve", "--port", str(port)]
     with subprocess.Popen(line, cwd=home, env=os.environ | env, stdout=subprocess.PIPE, text=True) as process:
         try:
             address = process.stdout.readline().strip()
@@ -65,6 +74,10 @@ def page(browser, server, request):
         page.screenshot(path=Path(folder, f"{request.node.name}.png"), full_page=True)
     page.close()
     assert not errors and not [url for url in asked if not url.startswith((server.address, "data:", "blob:"))]
+
+
+def connect(server):
+    return Client(server.address, verbose=False, analytics_enabled=False)
 
 
 def press(page, name, role="button"):
@@ -158,7 +171,7 @@ def test_eight_visitors_each_get_their_own(server, model, tmp_path):
     colors = [*model.vocabulary.attributes["color"]]
 
     def visit(seed):
-        client, text = Client(server.address, verbose=False), f"a {colors[seed]} cube left of a sphere"
+        client, text = connect(server), f"a {colors[seed]} cube left of a sphere"
         shown = client.predict(text, 1, seed, api_name="/generate")
         image = Image.open(io.BytesIO(b64decode(re.search(r"base64,([^\"]+)", shown)[1])))
         image.save(path := tmp_path / f"{seed}.png")
@@ -174,7 +187,7 @@ def test_eight_visitors_each_get_their_own(server, model, tmp_path):
         assert np.array_equal(image, model.generate(text, seed=seed)[0].image)
         assert np.array_equal(edited, model.edit(image, "the cube right of the sphere", seed=seed).image)
         assert rule.settings["description"] == f"rule {seed}"
-    stranger = Client(server.address, verbose=False)
+    stranger = connect(server)
     assert "Learn a rule first" in stranger.predict("", "fruit", 1, 0, api_name="/compare")
     stranger.close()
 
