@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from wellposed.cli import main
 from wellposed.language.vocabulary import Vocabulary
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else every full collection sweeps the imported libraries
 
 
 @pytest.fixture(scope="session")

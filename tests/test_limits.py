@@ -28,10 +28,10 @@ for line in json.load(sys.stdin):
 
 
 def refusals(folder, setup, cases, **variables):
-    """Runs all the cases in one new process."""
+    """Runs all the cases in one new process. It writes no bytecode, which a failing disk would cut short."""
     lines = json.dumps([line.split("|") for line in cases])
     options = {"cwd": folder, "env": os.environ | variables, "capture_output": True, "text": True}
-    result = subprocess.run([sys.executable, "-c", RUNNER, setup], input=lines, check=False, **options)
+    result = subprocess.run([sys.executable, "-B", "-c", RUNNER, setup], input=lines, check=False, **options)
     outcomes = [json.loads(line) for line in result.stdout.splitlines()]
     assert len(outcomes) == len(cases), result.stderr
     for (line, message), (status, errors) in zip(cases.items(), outcomes):
