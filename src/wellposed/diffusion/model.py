@@ -175,7 +175,8 @@ class DiffusionModel:
     def _draw(
         self, pipeline: Pipeline, jobs: list[tuple[int, str]], sampling: _Sampling, **inputs: Any
     ) -> list[Drawn]:
-        plans = [self._plan(text, sampling) for _, text in jobs]
+        planned = {text: self._plan(text, sampling) for text in {text for _, text in jobs}}
+        plans = [planned[text] for _, text in jobs]
         prompts = [compose(plan.wording.text, sampling.rules) for plan in plans]
         context, pooled = self.text.encode([embedded(prompt) for prompt in prompts])
         steering = Steering(pipeline, plans, sampling.steering, sampling.attention)

@@ -88,6 +88,13 @@ def words(text: str) -> Iterator[Word]:
         index += length
 
 
+def _continues(noun: Chunk, word: Word, joiners: set[str], waiting: bool) -> bool:
+    """Whether the word belongs to the phrase. `waiting` says that the phrase is only an article so far."""
+    if word.role != "word":  # "the two", "a stand"
+        return waiting and len(word.key) == 1 and word.role in ("a", "is", "filler")
+    return not joiners or (joiners == {"of"} and not {*noun.keys[-1:]} <= {*FRAMES})  # "a cup of tea"
+
+
 def sentences(text: str) -> Iterator[list[Chunk]]:
     """Each sentence's chunks. A line that stops in mid-sentence runs on into the next."""
     chunks: list[Chunk] = []
@@ -106,16 +113,7 @@ def sentences(text: str) -> Iterator[list[Chunk]]:
         elif word.role == "relation":
             chunks.append(Chunk(joiners, word.start, word.end, relation=RELATIONS[word.key]))
             joiners = set()
-        elif (
-            noun
-            and (
-                (
-                    waiting and len(word.key) == 1 and word.role in ("a", "is", "filler")
-                )  # "the two", "a stand"
-                or (word.role == "word" and not joiners)
-                or (word.role == "word" and joiners == {"of"} and not {*noun.keys[-1:]} <= {*FRAMES})
-            )
-        ):
+        elif noun and _continues(noun, word, joiners, waiting):
             noun.words.append(word)
             noun.end, joiners = word.end, set()
         elif noun and word.key == ("one",) and not joiners:  # "the red one"

@@ -124,7 +124,7 @@ class Trial:
     def frechet(self, tests: list[TestSet]) -> Scores | None:
         """Half of the true pictures against the other half, and against pictures of that half's objects."""
         try:
-            features = Features(self.model.engine.device)
+            features = Features(self.model.device)
         except (ImportError, InputError) as error:
             log.warning("No Fréchet distance. %s", first_line(error))
             return None

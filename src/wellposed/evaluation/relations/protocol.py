@@ -46,7 +46,7 @@ def evaluate_relations(
     if not 2 <= n <= 10_000 or seed < 0:
         raise InputError("An evaluation takes 2 to 10,000 requests a row, and a seed of 0 or more.")
     model = load_relations(model)
-    device, words = model.engine.device, model.vocabulary
+    device, words = model.device, model.vocabulary
     cluster, place = Cluster(device), _choose_world(words, world, data)
     if n < cluster.size:
         raise InputError(f"{cluster.size} processes need at least as many requests a row.")
@@ -130,7 +130,7 @@ def _choose_judge(model: RelationModel, folder: PathLike | None, world: World | 
     if not (folder := folder or (bundled if bundled and bundled.is_dir() else None)):
         log.warning("There is no judge for these pictures, so only reading is scored. See `train-judge`.")
         return None
-    judge = load_judge(folder, str(model.engine.device))
+    judge = load_judge(folder, str(model.device))
     _require_words(model.vocabulary, judge.vocabulary, "The judge")
     if any(mark in model.info.get("data", ()) for mark in judge.config["training"]["data"]):
         log.warning("The judge was trained on the model's own pictures, which may flatter the model.")
@@ -140,7 +140,7 @@ def _choose_judge(model: RelationModel, folder: PathLike | None, world: World | 
 def _choose_holistic(model: RelationModel, source: RelationModel | PathLike | None) -> PixelModel | None:
     if source is None:
         return model.as_holistic() if isinstance(model, PixelModel) and not model.holistic else None
-    if not isinstance(rival := load_relations(source, str(model.engine.device)), PixelModel):
+    if not isinstance(rival := load_relations(source, str(model.device)), PixelModel):
         raise InputError("--holistic takes a model trained with --engine pixels.")
     _require_words(model.vocabulary, rival.vocabulary, "The holistic baseline")
     return rival.as_holistic()

@@ -40,9 +40,10 @@ def evaluate_steering(
         require_strength(strength)
     model, first = load_diffusion(model), seed * MOST_PICTURES
     names = {strength: "steered" + f"_{strength:g}" * (len(steering) > 1) for strength in steering}
+    steered = {name: {"steering": strength} for strength, name in names.items()}
     rows: dict[str, dict[str, Any]] = {"plain": {"steering": 0, "wording": "typed"}}
     if detector is not None or model.side != SIZE:
-        rows |= {name: {"steering": strength} for strength, name in names.items()}
+        rows |= steered
         options["rules"] = model.load_rules(rules or ())
         score = partial(visor.generated, visor.Detector(detector or DETECTOR, model.device), model)
         asked = visor.requests(n, seed)
@@ -50,10 +51,10 @@ def evaluate_steering(
         return {"note": VISOR_NOTE, "1": scores}
     rules = model.load_rules(learn_fruit_rule(model, seed) if rules is None else rules)
     rows["listed"] = unsteered = {"steering": 0, "wording": "listed"}
-    rows |= {name: {"steering": strength} for strength, name in names.items()}
+    rows |= steered
     if rules:
         rows["rule"] = {**unsteered, "rules": rules}
-        rows |= {f"{name}_rule": {"steering": strength, "rules": rules} for strength, name in names.items()}
+        rows |= {f"{name}_rule": {**row, "rules": rules} for name, row in steered.items()}
     result: dict[str, Any] = {"note": NOTE}
     for count in (1, 2):
         asked = orchard.requests(count, n, seed)
@@ -62,7 +63,6 @@ def evaluate_steering(
         }
     asked = orchard.requests(1, max(1, n // 5), seed)  # edits go one at a time
     result["edit"] = {
-        name: orchard.edited(model, asked, first, **options | rows[name])
-        for name in ("listed", *names.values())
+        name: orchard.edited(model, asked, first, **options | rows[name]) for name in ("listed", *steered)
     }
     return result
