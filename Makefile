@@ -19,6 +19,8 @@ results: .venv/dev
 	$(BIN)/python benchmarks/results.py
 
 .venv/core: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("wellposed needs Python 3.15 or newer, \
+	and $(PYTHON) is " + sys.version.split()[0] + ". Try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e .
 	touch $@

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -28,7 +28,6 @@ LONGEST_SIDE = 256  # larger pictures in a folder are reduced as they are read
 FORMAT_VERSION = 1  # of every data set that wellposed writes
 MOST_PICTURES = 200_000
 MOST_BYTES = 20 * 10**9  # of an npz, unpacked
-Said = TypeVar("Said")
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,14 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.pictures)
 
-    def __getitem__(self, part: slice) -> "Dataset":
+    def __getitem__(self, part: slice) -> Dataset:
         return Dataset(self.pictures[part], self.descriptions[part])
 
     @property
     def size(self) -> tuple[int, int]:
         return self.pictures.shape[2], self.pictures.shape[1]
 
-    def at_size(self, size: tuple[int, int]) -> "Dataset":
+    def at_size(self, size: tuple[int, int]) -> Dataset:
         if size == self.size:
             return self
         pictures = [_fitted(Image.fromarray(picture), size, "A picture") for picture in self.pictures]
@@ -165,7 +164,7 @@ def _json_records(index: Path, text: str) -> Iterator[tuple[int, Any]]:
             ) from None
 
 
-def _from_folder(
+def _from_folder[Said](
     index: Path, understand: Callable[[str], Said], size: tuple[int, int] | None = None
 ) -> tuple[np.ndarray, list[Said]]:
     records = (_csv_records if index.suffix.lower() == ".csv" else _json_records)(index, read_text(index))

@@ -12,6 +12,7 @@ from wellposed.errors import InputError
 
 PathLike = str | os.PathLike[str]
 MOST_TEXT = 400_000_000
+PIECE = 1_000_000  # characters read at once
 PARTIAL = ".partial-"
 
 
@@ -31,14 +32,20 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 
 def read_text(path: PathLike) -> str:
+    too_long = InputError(f"{path} is too long. A text file may have {MOST_TEXT // 10**6} MB.")
+    pieces = []
     with Path(path).open(encoding="utf-8-sig") as file:
-        try:  # a pipe has no size to ask for
-            text = None if os.fstat(file.fileno()).st_size > MOST_TEXT else file.read(MOST_TEXT + 1)
+        if os.fstat(file.fileno()).st_size > MOST_TEXT:
+            raise too_long
+        try:
+            # A pipe has no size to ask for, and one read of the limit would reserve that much memory.
+            while piece := file.read(PIECE):
+                pieces.append(piece)
+                if len(pieces) > MOST_TEXT // PIECE:
+                    raise too_long
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if text is None or len(text) > MOST_TEXT:
-        raise InputError(f"{path} is too long. A text file may have {MOST_TEXT // 10**6} MB.")
-    return text
+    return "".join(pieces)
 
 
 def read_json(path: PathLike) -> Any:

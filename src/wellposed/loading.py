@@ -16,14 +16,12 @@ def load(
     model: Literal["clevr", "rooms", "blocks", "blocks-pixels"] = "clevr", *, device: str | None = None
 ) -> RelationModel: ...
 @overload
-def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> "DiffusionModel": ...
+def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> DiffusionModel: ...
 @overload
-def load(
-    model: PathLike, *, device: str | None = None, **options: Any
-) -> "RelationModel | DiffusionModel": ...
+def load(model: PathLike, *, device: str | None = None, **options: Any) -> RelationModel | DiffusionModel: ...
 def load(
     model: PathLike = "clevr", *, device: str | None = None, **options: Any
-) -> "RelationModel | DiffusionModel":
+) -> RelationModel | DiffusionModel:
     """Open a bundled name, a folder, a hub id or a single-file checkpoint.
 
     `device` is by default CUDA or Apple's GPU if present, and else the CPU.

@@ -25,7 +25,7 @@ def choose_device(name: str | None = None) -> torch.device:
         probe = torch.zeros(1, device=name)
         probe.item()
         return probe.device
-    except (RuntimeError, AssertionError, ImportError):
+    except RuntimeError, AssertionError, ImportError:
         raise InputError(f"The device {name!r} is not available. Try cpu, cuda or mps.") from None
 
 

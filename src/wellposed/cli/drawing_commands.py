@@ -39,7 +39,7 @@ def _require_new(out: Path, source: Path | None) -> None:
         raise InputError(f"{out} is the input, which is never overwritten. Choose another name.")
 
 
-def _save(result: "Result | Drawn", path: Path, source: Path | None) -> bool:
+def _save(result: Result | Drawn, path: Path, source: Path | None) -> bool:
     """Write a picture, with what was asked for beside it, and say so. Returns whether it failed its check."""
     _require_new(path, source)
     result.save(path)
@@ -85,7 +85,7 @@ def generate(options: Namespace) -> int:
     refuse(options, "given descriptions", "relations")
     (model, settings), out = _load(options), Path(options.out)
 
-    def start(texts: list[str]) -> "tuple[Iterator[Result | Drawn], range, int]":
+    def start(texts: list[str]) -> tuple[Iterator[Result | Drawn], range, int]:
         """This process's pictures to come, their indices, and the number that all processes make."""
         cluster, total = Cluster(model.device), len(texts) * options.n
         # Every process checks the whole request, so that all refuse it or none.

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from wellposed.errors import InputError
 from wellposed.files import read_text
 
-Outcome = TypeVar("Outcome")
 
-
-def on_lines(path: Path, work: Callable[[list[str]], Outcome]) -> Outcome:
+def on_lines[Outcome](path: Path, work: Callable[[list[str]], Outcome]) -> Outcome:
     """Work on the lines that are not blank. An error about one of them gets its number."""
     lines = [line.strip() for line in read_text(path).split("\n")]
     if not any(lines):

@@ -14,7 +14,7 @@ from wellposed.diffusion.rules.templates import read_templates
 from wellposed.images import require_png, write_png
 
 
-def _model(options: Namespace) -> "wellposed.DiffusionModel":
+def _model(options: Namespace) -> wellposed.DiffusionModel:
     from wellposed.diffusion.loading import load_diffusion
 
     return load_diffusion(options.model, **given(options, "device", *DIFFUSION))

@@ -79,7 +79,9 @@ def random_description(
 ) -> Description:
     """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`."""
     for _ in range(RESTARTS):
-        objects = [kinds[index] for index in rng.choice(len(kinds), min(5, len(kinds)), replace=False)]
+        objects = [
+            kinds[index] for index in rng.choice(len(kinds), min(5, len(kinds)), replace=False).tolist()
+        ]
         found = Description(tuple(objects[:1]))
         for _ in range(20 * relations):
             known = len(found.objects)

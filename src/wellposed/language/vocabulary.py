@@ -39,7 +39,7 @@ class Vocabulary:
     tallest_stack: int | None = None
 
     @classmethod
-    def load(cls, source: PathLike) -> "Vocabulary":
+    def load(cls, source: PathLike) -> Vocabulary:
         """Open a vocabulary by its bundled name, or from a JSON file."""
         path = Path(__file__).with_name(f"{source}.json") if source in BUNDLED else Path(source)
         if not path.is_file():
@@ -49,7 +49,7 @@ class Vocabulary:
         return cls.from_json(read_json(path), path)
 
     @classmethod
-    def from_json(cls, data: Any, origin: PathLike = "the vocabulary") -> "Vocabulary":
+    def from_json(cls, data: Any, origin: PathLike = "the vocabulary") -> Vocabulary:
         if (
             not isinstance(data, dict)
             or not isinstance(data.get("attributes"), dict)
@@ -72,7 +72,7 @@ class Vocabulary:
             vocabulary._validate()
         except InputError as error:
             raise InputError(f"{origin}: {error}") from None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f'{origin}: "opposites" must list pairs of relations, "stacking" must list relations, '
                 'and "noun" must name an attribute.'

@@ -52,7 +52,7 @@ class RelationModel(ABC):
         self.info = info or {}  # how it was trained, and its held-out scores
 
     @staticmethod
-    def from_pretrained(folder: PathLike, device: str | None = None) -> "RelationModel":
+    def from_pretrained(folder: PathLike, device: str | None = None) -> RelationModel:
         from wellposed.relations.objects.model import ObjectModel
         from wellposed.relations.pixels.model import PixelModel
 
@@ -195,7 +195,7 @@ class RelationModel(ABC):
 
     @classmethod
     @abstractmethod
-    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> "RelationModel":
+    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> RelationModel:
         """The model that a saved config describes, without its weights."""
 
     def _settings(self) -> dict[str, Any]:

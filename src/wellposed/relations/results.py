@@ -51,7 +51,7 @@ class Result:
     check: Check
     tries: int
     frames: tuple[Image.Image, ...] = ()  # the sampling, if it was asked for
-    scene: "Scene | None" = None  # what was painted, if it was asked for
+    scene: Scene | None = None  # what was painted, if it was asked for
 
     @property
     def ok(self) -> bool:

@@ -38,7 +38,7 @@ class Guard:
         elif scope["type"] == "http":
             try:
                 held = await self._admit(Request(scope, receive))
-            except (ValueError, RecursionError, ClientDisconnect):
+            except ValueError, RecursionError, ClientDisconnect:
                 await PlainTextResponse("The playground does not take this request.", 403)(
                     scope, receive, send
                 )

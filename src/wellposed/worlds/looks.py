@@ -136,11 +136,12 @@ def varied_look(rng: np.random.Generator) -> Look:
     }[kind]
     albedo = rng.uniform(0.6, 0.85) if kind == "bright" else rng.uniform(0.45, 0.7)
     floor = albedo * np.exp(rng.normal(0, 0.15 if kind == "any" else 0.02, 3))
+    red, green, blue = floor.clip(0, 0.95)
     return Look(
         Camera(
             rng.uniform(22, 42 if kind == "any" else 34), rng.uniform(9.5, 13), zoom, rng.uniform(-0.3, 1.2)
         ),
-        floor=tuple(floor.clip(0, 0.95)),
+        floor=(red, green, blue),
         pool=(rng.uniform(-4, 4), rng.uniform(-5, 0), rng.uniform(4, 9)),
         falloff=rng.uniform(0.1, 0.6),
         exposure=exposure,

@@ -34,7 +34,7 @@ class Rule:
     settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, source: "PathLike | Rule") -> "Rule":
+    def load(cls, source: PathLike | Rule) -> Rule:
         if isinstance(source, Rule):
             return source
         path = Path(source)
@@ -93,7 +93,7 @@ def _settings(header: dict[str, str], path: Path) -> dict[str, Any]:
         return {}
     try:
         settings = dict(json.loads(header[HEADER]))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path} has a damaged header.") from None
     require_version(settings.get("format_version"), FORMAT_VERSION, path)
     return settings

@@ -68,7 +68,7 @@ class RuleSettings:
         """As they read back from a file."""
         return json.loads(json.dumps(asdict(self)))
 
-    def filled(self, preset: Preset, side: int, photos: int) -> "RuleSettings":
+    def filled(self, preset: Preset, side: int, photos: int) -> RuleSettings:
         """With the defaults that depend on the model and the photos."""
         defaults = {"rate": preset.rule_rate, "steps": preset.rule_steps, "size": side}
         defaults["held_out"] = min(4, photos // 6)

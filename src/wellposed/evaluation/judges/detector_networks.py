@@ -28,7 +28,7 @@ class Detector(nn.Module):
         self.register_buffer(
             "start", torch.tensor([-4.0, 0, 0, 1] + [0] * self.coder.width), persistent=False
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """(N, cells, cells, 4 + values)."""

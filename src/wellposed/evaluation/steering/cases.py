@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar, Unpack
+from typing import Unpack
 
 import numpy as np
 from PIL import Image
@@ -13,7 +13,6 @@ from wellposed.diffusion.model import DiffusionModel, Options
 # The judge's own meanings: the axis (y points down), and the sign of the subject's lead.
 WAYS = {"to the left of": (0, -1), "to the right of": (0, 1), "above": (1, -1), "below": (1, 1)}
 Places = Mapping[str, Sequence[tuple[float, float]]]  # the centres found of each thing
-Finding = TypeVar("Finding")
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,9 @@ class Request:
     facts: tuple[tuple[str, str, str], ...]  # subject, relation, object
 
     @classmethod
-    def sample(cls, rng: np.random.Generator, among: Sequence[str], relations: int) -> "Request":
+    def sample(cls, rng: np.random.Generator, among: Sequence[str], relations: int) -> Request:
         """Each relation brings a new thing, so every request can be met."""
-        things = [among[index] for index in rng.choice(len(among), relations + 1, replace=False)]
+        things = [among[index] for index in rng.choice(len(among), relations + 1, replace=False).tolist()]
         pairs = [(0, 1), *((new, int(rng.integers(new))) for new in range(2, len(things)))]
         return cls(tuple(things), tuple((things[a], [*WAYS][rng.integers(4)], things[b]) for a, b in pairs))
 
@@ -51,7 +50,7 @@ class Request:
         )
 
 
-def findings(
+def findings[Finding](
     model: DiffusionModel,
     requests: Sequence[Request],
     seed: int,

@@ -33,7 +33,7 @@ class Objects(NamedTuple):
     boxes: Tensor  # (N, 3) in working pixels
     codes: Tensor  # (N, CODE)
 
-    def take(self, index: Tensor | slice | list[int]) -> "Objects":
+    def take(self, index: Tensor | slice | list[int]) -> Objects:
         return Objects(*(part[index] for part in self))
 
 

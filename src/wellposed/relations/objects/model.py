@@ -29,7 +29,7 @@ class ObjectModel(RelationModel):
     engine: Engine
 
     @classmethod
-    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> "ObjectModel":
+    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> ObjectModel:
         width, height = config["size"]
         return cls(Engine(vocabulary, (width, height)), config.get("training"))
 

@@ -37,7 +37,7 @@ class PixelModel(RelationModel):
         self.holistic = holistic  # one condition for a whole description, in place of a sum
 
     @classmethod
-    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> "PixelModel":
+    def _build(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> PixelModel:
         (width, height), name = config["size"], config["text_encoder"]
         preset, encoder = Preset(**config["preset"]), name and TextEncoder(name, device)
         engine = Engine(vocabulary, (width, height), preset, config["embedding"], encoder)
@@ -52,7 +52,7 @@ class PixelModel(RelationModel):
             "preset": asdict(self.engine.preset),
         }
 
-    def as_holistic(self) -> "PixelModel":
+    def as_holistic(self) -> PixelModel:
         """The baseline on the same weights. With one relation a caption, its training would be the same."""
         return PixelModel(self.engine, self.info, True)
 

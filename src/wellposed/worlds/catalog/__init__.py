@@ -14,7 +14,7 @@ def world_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__)]
 
 
-def load_world(name: str) -> "World":
+def load_world(name: str) -> World:
     if name not in world_names():
         raise InputError(f"There is no world {name!r}. Choose from: {', '.join(world_names())}.")
     return import_module(f"{__name__}.{name}").WORLD

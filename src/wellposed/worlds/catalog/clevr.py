@@ -42,7 +42,7 @@ class Clevr(World):
         half, turn = _half(attributes, look), rng.uniform(0, np.pi / 2)
         if not stacked:
             return Solid(attributes, np.array([*rng.uniform(-3.4, 3.4, 2), half]), half, turn, len(solids))
-        stack = rng.choice(sorted({s.stack for s in solids}))
+        stack = int(rng.choice(sorted({s.stack for s in solids})))
         below = [s for s in solids if s.stack == stack]
         if len(below) == self.vocabulary.tallest_stack:
             return None

@@ -52,7 +52,7 @@ class Sightings:
     codes: Tensor
     scores: Tensor  # attribute log-probabilities
 
-    def take(self, index: Tensor) -> "Sightings":
+    def take(self, index: Tensor) -> Sightings:
         return Sightings(**{name: getattr(self, name)[index] for name in self.__dataclass_fields__})
 
     @cached_property
