@@ -15,16 +15,16 @@ import torch
 import torch.nn.functional as F
 
 import wellposed
-from wellposed import storage
-from wellposed.cluster import Cluster
+from wellposed.fitting.cluster import Cluster
+from wellposed.fitting.trainer import seeded
+from wellposed.io import storage
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.relations.pixels import engine as engines
-from wellposed.relations.pixels import network
-from wellposed.relations.pixels.network import Filter
-from wellposed.relations.pixels.objective import Replay, contrastive_divergence
-from wellposed.relations.pixels.presets import PRESETS
-from wellposed.training import seeded
+from wellposed.pixels import engine as engines
+from wellposed.pixels import network
+from wellposed.pixels.network import Filter
+from wellposed.pixels.objective import Replay, contrastive_divergence
+from wellposed.pixels.presets import PRESETS
 
 TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
 STEPS = 4

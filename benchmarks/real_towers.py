@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import wellposed
-from wellposed.images import grid, read_image, write_png
+from wellposed.io.images import grid, read_image, write_png
 
 HUES = {"red": 250, "yellow": 40, "green": 100, "blue": 158}
 

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import wellposed
-from wellposed.files import read_json, write_json, write_text
-from wellposed.images import grid, write_png
+from wellposed.io.files import read_json, write_json, write_text
+from wellposed.io.images import grid, write_png
 
 ROOT = Path(__file__).parents[1]
 WORK = ROOT / "runs" / "results"

@@ -17,10 +17,10 @@ from transformers import CLIPTextConfig, CLIPTextModel
 import wellposed
 from wellposed.diffusion.rules.photos import find_photos
 from wellposed.diffusion.small.parts import make_tokenizer
-from wellposed.images import read_image
-from wellposed.layers import from_image
-from wellposed.storage import choose_device
-from wellposed.training import Trainer
+from wellposed.fitting.trainer import Trainer
+from wellposed.io.images import read_image
+from wellposed.io.storage import choose_device
+from wellposed.nn.layers import from_image
 
 BATCH, STEPS = 4, 2
 SCENE, DESCRIPTION = "fruits on the tree", "The fruit hangs from the branch by its stalk."

@@ -2,8 +2,9 @@
 
 import sys
 
-import wellposed
 from wellposed.images import grid, write_png
+
+import wellposed
 
 DESCRIPTIONS = [
     "a red cube left of a blue sphere",

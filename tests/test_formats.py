@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import wellposed
-from wellposed.datasets import load_captioned, load_dataset, vocabulary_for
+from wellposed.core.datasets import load_captioned, load_dataset, vocabulary_for
 from wellposed.diffusion.presets import Preset
 from wellposed.evaluation.judges.judge import load_judge
-from wellposed.storage import BUNDLED
+from wellposed.io.storage import BUNDLED
 
 SAMPLES = Path(__file__).with_name("samples") / "1"
 # Models are too large to keep twice. Before replacing one of these in the package, move it into SAMPLES.

@@ -23,7 +23,7 @@ from transformers import (
     CLIPTokenizer,
 )
 
-from wellposed.training import seeded
+from wellposed.fitting.trainer import seeded
 
 FAMILIES = ("sd1", "sd2", "sdxl")
 BETAS = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}

@@ -12,8 +12,8 @@ from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
 from wellposed.cli.reports import report
 from wellposed.errors import InputError
-from wellposed.images import read_image
-from wellposed.relations.loading import load_relations
+from wellposed.io.images import read_image
+from wellposed.models import load_relations
 
 
 def describe(options: Namespace) -> int:
@@ -32,7 +32,7 @@ def describe(options: Namespace) -> int:
 
 def check(options: Namespace) -> int:
     result = load_relations(options.model, options.device).check(options.image, options.description)
-    print(json.dumps({"holds": result.holds, **asdict(result)}) if options.json else reports.check(result))
+    print(json.dumps(result.to_json()) if options.json else reports.check(result))
     return not result.holds
 
 

@@ -12,12 +12,12 @@ import wellposed
 from wellposed.cli.lines import on_lines
 from wellposed.cli.options import DIFFUSION, SAMPLING, given, refuse
 from wellposed.cli.reports import report
-from wellposed.cluster import Cluster
+from wellposed.core.relation_model import RelationModel
+from wellposed.core.results import Result
 from wellposed.errors import InputError
-from wellposed.images import require_png
-from wellposed.relations.loading import load_relations
-from wellposed.relations.model import RelationModel
-from wellposed.relations.results import Result
+from wellposed.fitting.cluster import Cluster
+from wellposed.io.images import require_png
+from wellposed.models import load_relations
 
 if TYPE_CHECKING:
     from wellposed.diffusion.results import Drawn

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wellposed.errors import InputError
-from wellposed.files import read_text
+from wellposed.io.files import read_text
 
 
 def on_lines[Outcome](path: Path, work: Callable[[list[str]], Outcome]) -> Outcome:

@@ -4,8 +4,9 @@ import json
 import os
 from typing import Any
 
+from wellposed.core.results import Check
+from wellposed.core.scene import Scene
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.relations.results import Check, Scene
 
 
 def report(result: object) -> None:

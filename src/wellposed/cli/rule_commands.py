@@ -11,7 +11,7 @@ from wellposed.cli import reports
 from wellposed.cli.options import DIFFUSION, given, require_alone
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import read_templates
-from wellposed.images import require_png, write_png
+from wellposed.io.images import require_png, write_png
 
 
 def _model(options: Namespace) -> wellposed.DiffusionModel:

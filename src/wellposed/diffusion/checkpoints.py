@@ -14,8 +14,8 @@ from diffusers.loaders.single_file_utils import SingleFileComponentError
 from safetensors import SafetensorError
 
 from wellposed.errors import InputError, first_line
-from wellposed.files import PathLike, read_json
-from wellposed.storage import has_bfloat16, read_header
+from wellposed.io.files import PathLike, read_json
+from wellposed.io.storage import has_bfloat16, read_header
 
 Pipeline = Any  # diffusers builds its pipelines' attributes as it runs
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

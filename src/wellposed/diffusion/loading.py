@@ -1,13 +1,13 @@
 """From a name to a DiffusionModel."""
 
-from wellposed import storage
-from wellposed.cluster import Cluster
 from wellposed.diffusion import checkpoints
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.presets import FILE, Preset, read_preset
 from wellposed.errors import InputError
-from wellposed.files import PathLike
-from wellposed.locating import is_pipeline, locate
+from wellposed.fitting.cluster import Cluster
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.locating import is_pipeline, locate
 
 
 def load_diffusion(

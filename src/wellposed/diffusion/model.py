@@ -17,8 +17,8 @@ from wellposed.diffusion.steering.callback import STRENGTH, Steering, choose_wor
 from wellposed.diffusion.steering.plan import Plan, make_plan
 from wellposed.diffusion.text import Text
 from wellposed.errors import InputError, about
-from wellposed.files import PathLike
-from wellposed.images import Picture, read_image, resized
+from wellposed.io.files import PathLike
+from wellposed.io.images import Picture, read_image, resized
 from wellposed.language.free_text import Wording
 
 MOST_PICTURES = 1_000_000

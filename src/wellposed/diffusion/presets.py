@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from wellposed.errors import InputError
-from wellposed.files import read_versioned, write_json
+from wellposed.io.files import read_versioned, write_json
 
 FORMAT_VERSION = 1
 FILE = "wellposed.json"

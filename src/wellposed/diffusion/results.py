@@ -7,8 +7,8 @@ from PIL import Image
 
 from wellposed.diffusion.steering.attention import attention_sheet
 from wellposed.errors import InputError
-from wellposed.files import PathLike
-from wellposed.images import write_png
+from wellposed.io.files import PathLike
+from wellposed.io.images import write_png
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from torch import Tensor
 from transformers import AutoProcessor, CLIPModel
 
 from wellposed.errors import InputError
-from wellposed.files import PathLike
+from wellposed.io.files import PathLike
+from wellposed.io.locating import CLIP, opening
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.locating import CLIP, opening
 
 log = logging.getLogger("wellposed")
 

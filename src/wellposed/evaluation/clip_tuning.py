@@ -7,13 +7,12 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from wellposed import storage
-from wellposed.cluster import Cluster
-from wellposed.datasets import load_dataset, vocabulary_for
+from wellposed.core.datasets import load_dataset, vocabulary_for
 from wellposed.evaluation.clip import require_clip
-from wellposed.files import PathLike
-from wellposed.locating import CLIP
-from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort
+from wellposed.fitting.runs import Training
+from wellposed.fitting.trainer import Stage, Trainer
+from wellposed.io.files import PathLike
+from wellposed.io.locating import CLIP
 
 STAGE = Stage("tune", 4000, 1e-5)
 BATCH = 64
@@ -30,16 +29,10 @@ def train_clip(
     device: str | None = None,
 ) -> Path:
     """Write a Hugging Face folder for `eval relations --clip`, or resume the run that is there."""
-    require_effort(effort)
-    folder, words, cluster = (
-        Path(out),
-        vocabulary_for(data, vocabulary),
-        Cluster(storage.choose_device(device)),
-    )
-    dataset, tuned = load_dataset(data, words), require_clip(clip, cluster.device)
-    settings = {"data": [dataset.fingerprint()], "clip": str(clip), "seed": seed, "effort": effort}
-    if not begin_run(folder, {**settings, "vocabulary": words.to_json()}, cluster):
-        return folder
+    training = Training.at(out, seed, effort, device)
+    words = vocabulary_for(data, vocabulary)
+    dataset = load_dataset(data, words)
+    tuned = require_clip(clip, training.cluster.device)
 
     def loss() -> Tensor:
         chosen = torch.randperm(len(dataset))[:BATCH].tolist()
@@ -50,19 +43,14 @@ def train_clip(
         targets = F.normalize(same, 1)  # a caption may stand several times in a batch
         return (F.cross_entropy(logits, targets) + F.cross_entropy(logits.T, targets)) / 2
 
-    def save() -> None:
-        staging = trainer.folder / "model"
-        tuned.model.save_pretrained(staging)
-        tuned.processor.save_pretrained(staging)
-        for path in sorted(
-            staging.iterdir(), key=lambda path: path.name == "config.json"
-        ):  # which marks the end
-            path.replace(folder / path.name)
+    def learn(trainer: Trainer) -> None:
+        solver = torch.optim.AdamW(tuned.model.parameters(), STAGE.rate)
+        trainer.fit(STAGE.name, tuned.model, loss, solvers=[solver])
 
-    trainer = Trainer(folder / "checkpoints", [STAGE], seed, effort, cluster)
-    with trainer.progress:
-        trainer.fit(
-            STAGE.name, tuned.model, loss, solvers=[torch.optim.AdamW(tuned.model.parameters(), STAGE.rate)]
-        )
-    finish_run(trainer, save)
-    return folder
+    def write(folder: Path) -> None:
+        tuned.model.save_pretrained(folder)
+        tuned.processor.save_pretrained(folder)
+
+    settings = {"data": [dataset.fingerprint(words)], "clip": str(clip), "vocabulary": words.to_json()}
+    training.run(settings, [STAGE], learn, lambda _: training.publish(write))
+    return training.folder

@@ -34,9 +34,9 @@ ROLES = FUNCTION_WORDS | {
     tuple(phrase.split()): role for role, text in _MORE_ROLES.items() for phrase in text.split("|")
 }
 RELATIONS = {
-    phrase: term.value
+    phrase: list(SPACE.relations)[term.value]
     for phrase, term in SPACE.terms.items()
-    if term.attribute is None and " ".join(phrase) not in _TOO_COMMON.split("|")
+    if term.attribute is None and term.value < 6 and " ".join(phrase) not in _TOO_COMMON.split("|")
 }
 LONGEST = max(map(len, [*ROLES, *RELATIONS]))
 FRAMES = """
@@ -63,7 +63,7 @@ class Chunk:
     end: int
     determiner: str | None = None
     words: list[Word] = field(default_factory=list)
-    relation: int | None = None
+    relation: str | None = None
 
     @property
     def keys(self) -> list[str]:

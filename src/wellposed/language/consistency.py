@@ -6,32 +6,39 @@ A relation with an opposite is taken to be a strict order, and the opposite its 
 from collections import deque
 
 from wellposed.errors import ImpossibleDescription
-from wellposed.language.description import Description, Triplet
+from wellposed.language.description import Description, Fact
 from wellposed.language.vocabulary import Vocabulary
 
 Edge = tuple[int, int, bool, int]  # from, to, whether it is a step in the order, and the triplet's index
 
 
-def _forward(triplet: Triplet, vocabulary: Vocabulary) -> Triplet:
-    converse = vocabulary.opposite.get(triplet.relation, triplet.relation)
-    if converse < triplet.relation:
-        return Triplet(triplet.object, converse, triplet.subject, triplet.negated)
-    return triplet
+def _forward(fact: Fact, vocabulary: Vocabulary) -> Fact:
+    converse = vocabulary.opposite.get(fact.predicate)
+    if converse and vocabulary.relation_index[converse] < vocabulary.relation_index[fact.predicate]:
+        return Fact(converse, fact.arguments[::-1], fact.negated)
+    return fact
 
 
 def canonical(description: Description, vocabulary: Vocabulary) -> Description:
     """The same description whatever the order of its sentences, and whichever opposite each uses."""
-    triplets = {_forward(triplet, vocabulary) for triplet in description.triplets}
-    objects = description.objects
+    facts = {_forward(fact, vocabulary) for fact in description.facts}
+    kinds = [vocabulary.indices(thing) for thing in description.objects]
+
+    def rank(fact: Fact) -> tuple[int, str]:
+        return vocabulary.relation_index.get(fact.predicate, -1), fact.predicate
 
     def signature(index: int) -> tuple[object, ...]:
-        outgoing = sorted((t.relation, t.negated, objects[t.object]) for t in triplets if t.subject == index)
-        incoming = sorted((t.relation, t.negated, objects[t.subject]) for t in triplets if t.object == index)
-        return objects[index], outgoing, incoming
+        outgoing = [
+            (rank(f), f.negated, [kinds[i] for i in f.arguments[1:]]) for f in facts if f.subject == index
+        ]
+        incoming = [(rank(f), f.negated, kinds[f.subject]) for f in facts if index in f.arguments[1:]]
+        return kinds[index], sorted(outgoing), sorted(incoming)
 
-    order = sorted(range(len(objects)), key=signature)
-    renamed = (t._replace(subject=order.index(t.subject), object=order.index(t.object)) for t in triplets)
-    return Description(tuple(objects[index] for index in order), tuple(sorted(renamed)))
+    order = sorted(range(len(kinds)), key=signature)
+    numbers = {old: new for new, old in enumerate(order)}
+    renumbered = sorted((f.renumbered(numbers) for f in facts), key=lambda f: (f.subject, rank(f), *f[1:]))
+    counts = (c._replace(facts=tuple(f.renumbered(numbers) for f in c.facts)) for c in description.counts)
+    return Description(tuple(description.objects[index] for index in order), tuple(renumbered), tuple(counts))
 
 
 def require_possible(
@@ -40,29 +47,30 @@ def require_possible(
     """Raise ImpossibleDescription, naming the sentences that clash."""
 
     def refuse(reason: str, indices: list[int]) -> ImpossibleDescription:
-        wording = description.sentences or [vocabulary.sentence(description, t) for t in description.triplets]
+        wording = description.sentences or [vocabulary.sentence(description, t) for t in description.facts]
         quoted = dict.fromkeys(f'"{wording[index]}"' for index in sorted(indices))
         return ImpossibleDescription(f"{reason}: {' and '.join(quoted)}." if quoted else f"{reason}.")
 
-    triplets = [_forward(triplet, vocabulary) for triplet in description.triplets]
+    triplets = [_forward(triplet, vocabulary) for triplet in description.facts]
     if most_objects is not None and len(description.objects) > most_objects:
-        beyond = [i for i, t in enumerate(triplets) if max(t.subject, t.object) >= most_objects]
+        beyond = [i for i, t in enumerate(triplets) if max(t.arguments) >= most_objects]
         raise refuse(
             f"Too many objects ({len(description.objects)}; this model places {most_objects})", beyond
         )
 
-    stacking = vocabulary.stacking_indices
+    stacking = vocabulary.stacking
     stated = [(index, t) for index, t in enumerate(triplets) if not t.negated]
-    ties = [(t.subject, t.object, False, index) for index, t in stated if t.relation in stacking]
+    ties = [(t.subject, t.arguments[-1], False, index) for index, t in stated if t.predicate in stacking]
     ties += [(end, start, False, index) for start, end, _, index in ties]
-    for index, (subject, relation, other, negated) in enumerate(triplets):
-        if subject == other:
+    for index, (relation, arguments, negated) in enumerate(triplets):
+        subject, other = arguments[0], arguments[-1]
+        if len(set(arguments)) < len(arguments):
             raise refuse('An object cannot be related to itself (say "another" for a second one)', [index])
-        if negated and (affirmed := Triplet(subject, relation, other)) in triplets:
+        if negated and (affirmed := Fact(relation, arguments)) in triplets:
             raise refuse("These contradict each other", [index, triplets.index(affirmed)])
         if relation not in vocabulary.opposite:
             continue
-        edges = [(t.subject, t.object, True, i) for i, t in stated if t.relation == relation]
+        edges = [(t.subject, t.arguments[-1], True, i) for i, t in stated if t.predicate == relation]
         edges += [] if relation in stacking else ties
         if negated:
             clash = _paths(edges, subject).get((other, True))

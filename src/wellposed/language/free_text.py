@@ -6,7 +6,7 @@ from itertools import dropwhile
 from wellposed.language import chunks
 from wellposed.language.chunks import FRAMES, SPACE, Chunk
 from wellposed.language.consistency import require_possible
-from wellposed.language.description import UNSAID, Attributes, Triplet
+from wellposed.language.description import UNSAID, Attributes, Fact, Thing
 from wellposed.language.grammar import Phrase, Reading
 from wellposed.language.parser import require_short
 
@@ -24,7 +24,7 @@ class Noun:
 class Wording:
     text: str
     nouns: tuple[Noun, ...] = ()  # those that stand in a relation
-    triplets: tuple[Triplet, ...] = ()  # over `nouns` and SPACE's relations
+    facts: tuple[Fact, ...] = ()  # over `nouns` and SPACE's relations
 
 
 def parse_free(text: str, listed: bool = False) -> Wording:
@@ -55,23 +55,22 @@ def parse_free(text: str, listed: bool = False) -> Wording:
         reading.add(" ".join(text[sentence[0].start : sentence[-1].end].split()), phrases)
         for chunk, phrase in zip(sentence, phrases):
             mentions.setdefault(phrase.referent, []).append(chunk)
-    description = reading.description()
+    description = reading.description(lambda said: Thing(((SPACE.noun, str(said)),)))
     require_possible(description, SPACE)
     related = [index for index in range(len(description.objects)) if index not in description.unrelated]
     if not related or any(index not in mentions for index in related):
         return Wording(text)
-    triplets = tuple(
-        t._replace(subject=related.index(t.subject), object=related.index(t.object))
-        for t in description.triplets
+    facts = tuple(
+        fact.renumbered({old: new for new, old in enumerate(related)}) for fact in description.facts
     )
     named = [mentions[index] for index in related]
     if listed:
-        return Wording(*_listing(text, named, mentions[None]), triplets)
+        return Wording(*_listing(text, named, mentions[None]), facts)
     nouns = (
         Noun(text[said[0].start : said[0].end], tuple(_span(c) for c in said if c.determiner != "it"))
         for said in named
     )
-    return Wording(text, tuple(nouns), triplets)
+    return Wording(text, tuple(nouns), facts)
 
 
 def _span(chunk: Chunk) -> Span:

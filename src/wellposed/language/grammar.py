@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from wellposed.errors import ImpossibleDescription, InputError
-from wellposed.language.description import UNSAID, Attributes, Description, Triplet, compatible
+from wellposed.language.description import UNSAID, Attributes, Description, Fact, Thing, compatible
 
 MOST_NAMED = 16
 ORDINALS = ("first", "second", "third", "other")
@@ -21,7 +21,7 @@ class Phrase:
     values: dict[int, int] = field(default_factory=dict)
     complete: bool = False
     generic: bool = False  # its noun is "object" or the like
-    relation: int | None = None
+    relation: str | None = None
     referent: int | None = None  # the object that it turned out to mean
 
 
@@ -35,14 +35,15 @@ class Reading:
     def __init__(self, width: int, name: Callable[[Attributes], str]) -> None:
         self.width, self.name = width, name
         self.objects: list[Attributes] = []
-        self.triplets: dict[Triplet, str] = {}
+        self.triplets: dict[Fact, str] = {}
         self.subjects: list[int] = []
         self.topics: list[int] = []  # every subject so far
         self.latest: int | None = None
         self.sentence = ""
 
-    def description(self) -> Description:
-        return Description(tuple(self.objects), tuple(self.triplets), tuple(self.triplets.values()))
+    def description(self, thing: Callable[[Attributes], Thing]) -> Description:
+        things = tuple(map(thing, self.objects))
+        return Description(things, tuple(self.triplets), sentences=tuple(self.triplets.values()))
 
     def add(self, sentence: str, phrases: list[Phrase]) -> None:
         self.sentence = sentence
@@ -73,7 +74,7 @@ class Reading:
                 subjects, others = dict.fromkeys(self.subjects), dict.fromkeys(targets)  # without repeats
                 for subject, (relation, negated), other in product(subjects, links, others):
                     assert relation is not None
-                    self.triplets.setdefault(Triplet(subject, relation, other, negated), sentence)
+                    self.triplets.setdefault(Fact(relation, (subject, other), negated), sentence)
             named: list[int] = []
             for group in lists:
                 self.subjects, targets = self._resolve(group, [] if after else named), []

@@ -8,7 +8,7 @@ value, the relation and the object's value.
 import numpy as np
 
 from wellposed.errors import InputError
-from wellposed.language.description import UNSAID, Attributes, Description, Triplet
+from wellposed.language.description import UNSAID, Attributes, Description, Fact
 from wellposed.language.vocabulary import Vocabulary
 
 
@@ -16,10 +16,14 @@ def encode(description: Description, vocabulary: Vocabulary) -> np.ndarray:
     """One row per relation, or one for a lone object."""
 
     def cells(index: int) -> list[int]:
-        return [none if value == UNSAID else value for value, none in zip(description.objects[index], counts)]
+        values = vocabulary.indices(description.objects[index])
+        return [none if value == UNSAID else value for value, none in zip(values, counts)]
 
     counts = vocabulary.counts
-    rows = [[*cells(t.subject), 0, *cells(t.object), 1, t.relation] for t in description.triplets]
+    rows = [
+        [*cells(subject), 0, *cells(other), 1, vocabulary.relation_index[predicate]]
+        for predicate, (subject, other), _ in description.facts
+    ]
     labels = np.array(rows or [[*cells(0), 0, *counts, 2, len(vocabulary.relations)]], np.int64)
     return labels[:, _short_columns(vocabulary) or slice(None)]
 
@@ -69,11 +73,11 @@ def _decode_one(rows: list[list[int]], vocabulary: Vocabulary) -> Description:
 
     counts = vocabulary.counts
     objects: list[Attributes] = []
-    triplets = []
+    facts = []
     for row in rows:
         subject = index(row)
         if row[-2] != 2:
             other = index(row[len(counts) + 1 :], subject)
             if row[-1] < len(vocabulary.relations):
-                triplets.append(Triplet(subject, row[-1], other))
-    return Description(tuple(objects), tuple(triplets))
+                facts.append(Fact(list(vocabulary.relations)[row[-1]], (subject, other)))
+    return Description(tuple(map(vocabulary.thing, objects)), tuple(facts))

@@ -5,6 +5,7 @@ import unicodedata
 
 from wellposed.errors import InputError
 from wellposed.language.description import Description
+from wellposed.language.edits import Edit
 from wellposed.language.grammar import DETERMINERS, ORDINALS, Phrase, Reading
 from wellposed.language.tokens import Token, tokenize
 from wellposed.language.vocabulary import Vocabulary
@@ -20,7 +21,7 @@ def require_short(text: str) -> None:
 def parse(text: str, vocabulary: Vocabulary) -> Description:
     """Raises InputError for text that cannot be understood. Contradictions are left to `consistency`."""
     require_short(text)
-    scene = Reading(len(vocabulary.counts), vocabulary.noun_phrase)
+    scene = Reading(len(vocabulary.counts), lambda said: vocabulary.noun_phrase(vocabulary.thing(said)))
     sentence, tokens = "", list[Token]()
     text = re.sub(r"(?m)^[ \t]*\d+[.)][ \t]", "", unicodedata.normalize("NFKC", text))  # numbered lists
     for piece in re.split(r"[.;!?\n\r\N{IDEOGRAPHIC FULL STOP}]", text):
@@ -35,9 +36,13 @@ def parse(text: str, vocabulary: Vocabulary) -> Description:
     if sentence:
         raise InputError(f'"{sentence}" stops short: an object must follow.')
     if not scene.objects:
-        example = vocabulary.text(Description(((0,) * len(vocabulary.counts),)))
+        example = vocabulary.noun_phrase(vocabulary.thing((0,) * len(vocabulary.counts)))
         raise InputError(f'The description names no object. Try "{example}".')
-    return scene.description()
+    return scene.description(vocabulary.thing)
+
+
+def parse_edit(text: str, vocabulary: Vocabulary) -> Edit:
+    return Edit(parse(text, vocabulary))
 
 
 def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list[Phrase]:
@@ -49,7 +54,9 @@ def _phrases(tokens: list[Token], sentence: str, vocabulary: Vocabulary) -> list
             joiners.add(token.role)
             continue
         if token.role == "relation":
-            phrases.append(Phrase(joiners, complete=True, relation=token.term.value))
+            phrases.append(
+                Phrase(joiners, complete=True, relation=list(vocabulary.relations)[token.term.value])
+            )
         elif "not" in joiners:
             raise InputError(f'In "{sentence}", "not" must come before a relation.')
         elif token.role in (*DETERMINERS, "it"):

@@ -63,7 +63,7 @@ def _unknown(word: str, sentence: str, vocabulary: Vocabulary) -> str:
         return message + ", ".join(nearest) + "."
     groups = {
         **vocabulary.attributes,
-        "relations": map(vocabulary.relation_phrase, range(len(vocabulary.relations))),
+        "relations": map(vocabulary.relation_phrase, vocabulary.relations),
     }
     listing = "; ".join(f"{name}: {', '.join(values)}" for name, values in groups.items())
     return (

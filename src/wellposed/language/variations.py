@@ -6,78 +6,83 @@ import numpy as np
 
 from wellposed.errors import InputError
 from wellposed.language.consistency import canonical, is_possible
-from wellposed.language.description import UNSAID, Attributes, Description, Triplet
+from wellposed.language.description import UNSAID, Description, Fact, Thing
 from wellposed.language.vocabulary import Vocabulary
 
 RESTARTS = 50
 
 
-def single(description: Description, triplet: Triplet) -> Description:
-    objects = description.objects[triplet.subject], description.objects[triplet.object]
-    return Description(objects, (triplet._replace(subject=0, object=1),))
+def single(description: Description, fact: Fact) -> Description:
+    objects = tuple(description.objects[index] for index in fact.arguments)
+    return Description(objects, (fact._replace(arguments=tuple(range(len(objects)))),))
 
 
 def clauses(description: Description) -> list[Description]:
     """A description for each relation, and then for each object that stands in none."""
     alone = [Description((description.objects[index],)) for index in description.unrelated]
-    return [single(description, triplet) for triplet in description.triplets] + alone
+    return [single(description, fact) for fact in description.facts] + alone
 
 
 def affirmed(description: Description) -> Description:
     """Without its denied relations."""
-    return Description(description.objects, tuple(t for t in description.triplets if not t.negated))
+    return Description(description.objects, tuple(t for t in description.facts if not t.negated))
 
 
 def is_reversible(description: Description, vocabulary: Vocabulary) -> bool:
     """Whether it states relations, all with opposites, as `inverted` and `converse` need."""
-    triplets = description.triplets
-    return bool(triplets) and all(t.relation in vocabulary.opposite and not t.negated for t in triplets)
+    facts = description.facts
+    return bool(facts) and all(t.predicate in vocabulary.opposite and not t.negated for t in facts)
 
 
 def inverted(description: Description, vocabulary: Vocabulary, only: int | None = None) -> Description:
     """With every relation, or only one, replaced by its opposite."""
-    triplets = (
-        t._replace(relation=vocabulary.opposite[t.relation]) if only in (None, index) else t
-        for index, t in enumerate(description.triplets)
+    facts = (
+        t._replace(predicate=vocabulary.opposite[t.predicate]) if only in (None, index) else t
+        for index, t in enumerate(description.facts)
     )
-    return Description(description.objects, tuple(triplets))
+    return Description(description.objects, tuple(facts))
 
 
 def converse(description: Description, vocabulary: Vocabulary) -> Description:
     """The same facts, each told from its other object."""
-    triplets = (Triplet(t.object, vocabulary.opposite[t.relation], t.subject) for t in description.triplets)
-    return Description(description.objects, tuple(triplets))
+    facts = (Fact(vocabulary.opposite[t.predicate], t.arguments[::-1]) for t in description.facts)
+    return Description(description.objects, tuple(facts))
 
 
 def misnamed(
     description: Description, vocabulary: Vocabulary, rng: np.random.Generator, which: int = 0
 ) -> Description:
     """With one attribute of one object changed, if any can be."""
-    objects, changed = list(description.objects), list(description.objects[which])
+    objects = list(description.objects)
+    changed = list(vocabulary.indices(objects[which]))
     if varying := [index for index, count in enumerate(vocabulary.counts) if count > 1]:
         count = vocabulary.counts[attribute := varying[rng.integers(len(varying))]]
         changed[attribute] = (changed[attribute] + int(rng.integers(1, count))) % count
-    objects[which] = tuple(changed)
-    return Description(tuple(objects), description.triplets)
+    objects[which] = vocabulary.thing(tuple(changed))
+    return Description(tuple(objects), description.facts)
 
 
 def twin(description: Description, vocabulary: Vocabulary, rng: np.random.Generator) -> Description:
     """A near miss, with another relation or attribute. Only by chance is it true of the same picture."""
-    triplets, chance, relations = list(description.triplets), rng.random(), len(vocabulary.relations)
-    if not triplets or chance < 0.5 or relations == 1:
-        return misnamed(description, vocabulary, rng, int(rng.integers(len(description.objects))))
-    old = triplets[index := int(rng.integers(len(triplets)))]
-    other = (old.relation + int(rng.integers(1, relations))) % relations
-    triplets[index] = old._replace(
-        relation=vocabulary.opposite.get(old.relation, other) if chance < 0.85 else other
-    )
-    return Description(description.objects, tuple(triplets))
+    facts = list(description.facts)
+    chance = rng.random()
+    if facts and chance >= 0.5 and len(vocabulary.relations) > 1:
+        index = int(rng.integers(len(facts)))
+        old = facts[index].predicate
+        names = vocabulary.relations_of(len(facts[index].arguments))
+        if len(names) > 1:
+            other = names[(names.index(old) + int(rng.integers(1, len(names)))) % len(names)]
+            new = vocabulary.opposite.get(old, other) if chance < 0.85 else other
+            facts[index] = facts[index]._replace(predicate=new)
+            return Description(description.objects, tuple(facts))
+    return misnamed(description, vocabulary, rng, int(rng.integers(len(description.objects))))
 
 
 def random_description(
-    vocabulary: Vocabulary, kinds: Sequence[Attributes], relations: int, rng: np.random.Generator
+    vocabulary: Vocabulary, kinds: Sequence[Thing], relations: int, rng: np.random.Generator
 ) -> Description:
     """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`."""
+    names = vocabulary.relations_of(2)
     for _ in range(RESTARTS):
         objects = [
             kinds[index] for index in rng.choice(len(kinds), min(5, len(kinds)), replace=False).tolist()
@@ -88,17 +93,22 @@ def random_description(
             grows = known < len(objects) and (known == 1 or rng.random() < 0.7)
             pair = [known if grows else int(rng.integers(known)), int(rng.integers(known))]
             subject, other = pair[:: rng.choice([1, -1])]
-            triplet = Triplet(subject, int(rng.integers(len(vocabulary.relations))), other)
-            longer = Description(tuple(objects[: known + grows]), (*found.triplets, triplet))
-            is_new = len(canonical(longer, vocabulary).triplets) == len(longer.triplets)
+            fact = Fact(names[int(rng.integers(len(names)))], (subject, other))
+            longer = Description(tuple(objects[: known + grows]), (*found.facts, fact))
+            is_new = len(canonical(longer, vocabulary).facts) == len(longer.facts)
             if is_new and is_possible(longer, vocabulary, len(objects)):
                 found = longer
-            if len(found.triplets) == relations:
+            if len(found.facts) == relations:
                 return found
     raise InputError(f"No description with {relations} relations was found in this model's words.")
 
 
-def vaguer(description: Description, share: float, rng: np.random.Generator) -> Description:
+def vaguer(
+    description: Description, vocabulary: Vocabulary, share: float, rng: np.random.Generator
+) -> Description:
     """With about that share of the attributes left unsaid."""
-    objects = (tuple(UNSAID if rng.random() < share else v for v in named) for named in description.objects)
-    return Description(tuple(objects), description.triplets)
+    objects = []
+    for thing in description.objects:
+        kept = tuple(UNSAID if rng.random() < share else value for value in vocabulary.indices(thing))
+        objects.append(vocabulary.thing(kept))
+    return Description(tuple(objects), description.facts)

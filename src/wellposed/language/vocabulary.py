@@ -2,16 +2,29 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from wellposed.errors import InputError
-from wellposed.files import PathLike, read_json, require_version
-from wellposed.language.description import UNSAID, Attributes, Description, Triplet
+from wellposed.io.files import PathLike, read_json, require_version
+from wellposed.language.description import (
+    BIGGER,
+    COUNTED,
+    SAME,
+    SMALLER,
+    UNSAID,
+    Attributes,
+    Count,
+    Description,
+    Fact,
+    Thing,
+    Value,
+)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ADDED_IN_VERSION_2 = ("arity", "symmetric", "open_nouns")
 BUNDLED = ("clevr", "rooms", "blocks")
 RESERVED_ATTRIBUTES = ("x", "y")  # they sit beside the attributes in `describe --json`
 
@@ -37,6 +50,10 @@ class Vocabulary:
     opposites: tuple[tuple[str, str], ...] = ()
     stacking: tuple[str, ...] = ()  # relations that put objects in one place, where no other order holds
     tallest_stack: int | None = None
+    arity: dict[str, int] = field(default_factory=dict)  # of the relations of one or three things
+    # Relations whose last two arguments may trade places, such as "near" and "between".
+    symmetric: tuple[str, ...] = ()
+    open_nouns: bool = False  # whether any noun is a value of the attribute `noun`
 
     @classmethod
     def load(cls, source: PathLike) -> Vocabulary:
@@ -68,6 +85,9 @@ class Vocabulary:
                 tuple((first, second) for first, second in data.get("opposites", ())),
                 tuple(data.get("stacking", ())),
                 data.get("tallest_stack"),
+                dict(data.get("arity", {})),
+                tuple(data.get("symmetric", ())),
+                bool(data.get("open_nouns")),
             )
             vocabulary._validate()
         except InputError as error:
@@ -82,7 +102,10 @@ class Vocabulary:
     def to_json(self) -> dict[str, Any]:
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
         lists = {"opposites": [list(pair) for pair in self.opposites], "stacking": list(self.stacking)}
-        return {"format_version": FORMAT_VERSION, **fields, **lists}
+        saved = {**fields, **lists, "symmetric": list(self.symmetric)}
+        # The earliest version that can hold it, so that a run begun with that version still resumes.
+        saved = {key: value for key, value in saved.items() if value or key not in ADDED_IN_VERSION_2}
+        return {"format_version": 2 if saved.keys() & ADDED_IN_VERSION_2 else 1, **saved}
 
     def _validate(self) -> None:
         if self.noun not in self.attributes:
@@ -90,7 +113,7 @@ class Vocabulary:
         if any(name in self.attributes for name in RESERVED_ATTRIBUTES):
             raise InputError("an attribute cannot be called 'x' or 'y'.")
         paired = [name for pair in self.opposites for name in pair]
-        for name in (*paired, *self.stacking):
+        for name in (*paired, *self.stacking, *self.arity, *self.symmetric):
             if name not in self.relations:
                 raise InputError(f"{name!r} is not among the relations.")
         if len(set(paired)) < len(paired):
@@ -110,13 +133,29 @@ class Vocabulary:
         return list(self.attributes).index(self.noun)
 
     @cached_property
-    def opposite(self) -> dict[int, int]:
-        index = list(self.relations).index
-        return {index(a): index(b) for pair in self.opposites for a, b in (pair, pair[::-1])}
+    def opposite(self) -> dict[str, str]:
+        return {a: b for pair in self.opposites for a, b in (pair, pair[::-1])}
+
+    @cached_property
+    def relation_index(self) -> dict[str, int]:
+        """Each relation's number in the paper's labels."""
+        return {name: index for index, name in enumerate(self.relations)}
+
+    def relations_of(self, arity: int) -> list[str]:
+        return [name for name in self.relations if self.arity.get(name, 2) == arity]
 
     @cached_property
     def stacking_indices(self) -> list[int]:
-        return [list(self.relations).index(name) for name in self.stacking]
+        """Among the relations of two things."""
+        return [self.relations_of(2).index(name) for name in self.stacking]
+
+    @cached_property
+    def sizes(self) -> list[Value]:
+        """The sizes that it can tell apart, from small to large."""
+        known = self.attributes.get("size", ())
+        return [
+            ("size", name) for name in ("tiny", "small", "medium", "large", "big", "huge") if name in known
+        ]
 
     @cached_property
     def terms(self) -> dict[tuple[str, ...], Term]:
@@ -133,29 +172,71 @@ class Vocabulary:
         """The most words in a phrase."""
         return max(map(len, self.terms))
 
-    def names(self, attributes: Attributes) -> dict[str, str]:
-        """The stated attributes by name, such as {"shape": "cube"}."""
+    def thing(self, attributes: Attributes) -> Thing:
         named = zip(self.attributes.items(), attributes)
-        return {name: list(values)[value] for (name, values), value in named if value != UNSAID}
+        return Thing(tuple((name, list(values)[index]) for (name, values), index in named if index != UNSAID))
 
-    def noun_phrase(self, attributes: Attributes) -> str:
-        names = self.names(attributes)
-        noun = names.pop(self.noun, "object")
-        phrase = " ".join([*names.values(), noun])
+    def indices(self, thing: Thing) -> Attributes:
+        """The inverse of `thing`. It leaves out what the thing excludes."""
+        said = dict(thing.values)
+        return tuple(
+            list(values).index(said[name]) if name in said else UNSAID
+            for name, values in self.attributes.items()
+        )
+
+    def _bare_phrase(self, thing: Thing, plural: bool = False) -> str:
+        names = dict(thing.values)
+        noun = names.pop(self.noun, "object") + "s" * plural
+        excluded = " and not ".join(value for _, value in thing.excluded)
+        return " ".join([*names.values(), noun]) + f" that {'are' if plural else 'is'} not {excluded}" * bool(
+            excluded
+        )
+
+    def noun_phrase(self, thing: Thing) -> str:
+        phrase = self._bare_phrase(thing)
         return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
 
-    def relation_phrase(self, relation: int) -> str:
-        name, phrases = list(self.relations.items())[relation]
-        return phrases[0] if phrases else name
+    def number_phrase(self, thing: Thing, number: int) -> str:
+        """Such as "no dog" or "2 red cubes"."""
+        return f"{number or 'no'} {self._bare_phrase(thing, plural=number > 1)}"
 
-    def sentence(self, description: Description, triplet: Triplet) -> str:
-        subject, other = (self.noun_phrase(description.objects[i]) for i in (triplet.subject, triplet.object))
-        return f"{subject} {'not ' * triplet.negated}{self.relation_phrase(triplet.relation)} {other}"
+    def relation_phrase(self, predicate: str) -> str:
+        if predicate in self.relations:
+            return next(iter(self.relations[predicate]), predicate)
+        if predicate in (BIGGER, SMALLER):
+            return f"{predicate} than"
+        return f"the same {predicate.removeprefix(SAME)} as"
+
+    def _predicate_phrase(self, fact: Fact, others: list[str]) -> str:
+        return f"{'not ' * fact.negated}{self.relation_phrase(fact.predicate)} {' and '.join(others)}".strip()
+
+    def sentence(self, description: Description, fact: Fact) -> str:
+        subject, *others = (self.noun_phrase(description.objects[index]) for index in fact.arguments)
+        return f"{subject} {self._predicate_phrase(fact, others)}"
+
+    def assertion(self, description: Description, fact: Fact) -> str:
+        """Such as "the cat is right of the dog"."""
+        subject, *others = (f"the {self._bare_phrase(description.objects[i])}" for i in fact.arguments)
+        return f"{subject} is {self._predicate_phrase(fact, others)}"
+
+    def count_phrase(self, description: Description, count: Count) -> str:
+        """Such as "exactly 2 cubes" or "no sphere behind a cube"."""
+        if count.most is None:
+            phrase = f"at least {self.number_phrase(count.thing, count.least)}"
+        else:
+            bound = "" if not count.most else "exactly " if count.least == count.most else "at most "
+            phrase = bound + self.number_phrase(count.thing, count.most)
+        for fact in count.facts:
+            others = [self.noun_phrase(description.objects[i]) for i in fact.arguments if i != COUNTED]
+            phrase += f" {self._predicate_phrase(fact, others)}"
+        return phrase
 
     def text(self, description: Description) -> str:
         """Sentences that parse back to the description, if no two of its objects are alike."""
+        facts = [self.sentence(description, fact) for fact in description.facts]
         alone = [self.noun_phrase(description.objects[index]) for index in description.unrelated]
-        return ". ".join([self.sentence(description, triplet) for triplet in description.triplets] + alone)
+        counts = [self.count_phrase(description, count) for count in description.counts]
+        return ". ".join(facts + alone + counts)
 
 
 def _entries(data: Any, name: str) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from wellposed.diffusion.rules.learning import learn_rule
 from wellposed.diffusion.steering.attention import attention_sheet
 from wellposed.errors import InputError
 from wellposed.evaluation.rules import protocol
-from wellposed.images import is_picture, read_image, write_png
+from wellposed.io.images import is_picture, read_image, write_png
 from wellposed.web import views
 from wellposed.web.forms import count_and_seed, prompt_form
 from wellposed.web.visits import Visits, queued

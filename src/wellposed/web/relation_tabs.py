@@ -6,13 +6,13 @@ from typing import Any
 import gradio as gr
 import numpy as np
 
+from wellposed.core.relation_model import RelationModel
+from wellposed.core.scene import Scene
 from wellposed.errors import InputError
-from wellposed.images import read_image
+from wellposed.io.images import read_image
 from wellposed.language.description import UNSAID, Description
 from wellposed.language.variations import inverted, is_reversible, random_description, single
-from wellposed.relations.model import RelationModel
-from wellposed.relations.objects.model import ObjectModel
-from wellposed.relations.results import Scene
+from wellposed.objects.model import ObjectModel
 from wellposed.web import views
 from wellposed.web.forms import prompt_form, seed_box
 from wellposed.web.visits import Visits, queued
@@ -24,14 +24,14 @@ def examples(model: RelationModel) -> list[Description]:
     others = [index for index in range(len(words.counts)) if index != words.noun_index]
     said = {words.noun_index, max(others, key=words.counts.__getitem__, default=None)}
     seen = (
-        model.kinds
+        map(words.indices, model.kinds)
         if isinstance(model, ObjectModel)
         else rng.integers(words.counts, size=(20, len(words.counts))).tolist()
     )
     kinds = sorted({tuple(value if i in said else UNSAID for i, value in enumerate(kind)) for kind in seen})
     with suppress(InputError):  # too few words for so many relations
         for relations in (1, 1, 2, 3):
-            found.append(random_description(words, kinds, relations, rng))
+            found.append(random_description(words, [*map(words.thing, kinds)], relations, rng))
     return found
 
 
@@ -40,7 +40,7 @@ def generate_tab(model: RelationModel, visits: Visits) -> None:
         return views.cards(model.generate(text, count, seed=seed))
 
     words = model.vocabulary
-    groups = {**words.attributes, "relations": map(words.relation_phrase, range(len(words.relations)))}
+    groups = {**words.attributes, "relations": map(words.relation_phrase, words.relations)}
     known = "; ".join(f"{name}: {', '.join(values)}" for name, values in groups.items())
     samples = [words.text(description) for description in examples(model)]
     prompt_form("Generate", generate, visits, "relations", f"This model knows {known}.", samples, 6)
@@ -53,7 +53,7 @@ def edit_tab(model: RelationModel, visits: Visits) -> None:
         with visits.turn("relations") as problems:
             image = read_image(path)
             if not isinstance(model, ObjectModel):
-                return views.overlay(image, Scene((), ())), views.note("A pixel model does not find objects.")
+                return views.overlay(image, Scene(())), views.note("A pixel model does not find objects.")
             scene = model.describe(image)
             return views.overlay(image, scene), views.findings(scene, model.vocabulary)
         return None, problems[0]
@@ -73,7 +73,7 @@ def edit_tab(model: RelationModel, visits: Visits) -> None:
     words, samples = model.vocabulary, []
     for number, description in enumerate(d for d in examples(model) if is_reversible(d, model.vocabulary)):
         model.generate(description)[0].save(path := visits.root / f"example-{number + 1}.png")
-        samples.append((str(path), words.text(inverted(single(description, description.triplets[0]), words))))
+        samples.append((str(path), words.text(inverted(single(description, description.facts[0]), words))))
 
     def choose(event: gr.SelectData) -> tuple[str, str]:
         return samples[event.index]

@@ -12,13 +12,13 @@ from typing import Any
 import gradio as gr
 from starlette.middleware import Middleware
 
+from wellposed.core.relation_model import RelationModel
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.errors import InputError
-from wellposed.files import PathLike
-from wellposed.locating import is_pipeline, locate
-from wellposed.relations.loading import load_relations
-from wellposed.relations.model import RelationModel
+from wellposed.io.files import PathLike
+from wellposed.io.locating import is_pipeline, locate
+from wellposed.models import load_relations
 from wellposed.web import diffusion_tabs, relation_tabs, views
 from wellposed.web.guard import Guard
 from wellposed.web.visits import Visits

@@ -7,10 +7,11 @@ from itertools import cycle
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from wellposed.core.results import Check, Result
+from wellposed.core.scene import Scene
 from wellposed.diffusion.results import Drawn
-from wellposed.images import png_bytes
+from wellposed.io.images import png_bytes
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.relations.results import Check, Result, Scene
 
 SHOWN = 640  # pixels
 COLORS = ("#e6194b", "#0060d0", "#008a2e", "#9b1fc1", "#d95f00", "#007f87", "#7a4b00", "#c2008a")

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.datasets import FORMAT_VERSION, MOST_PICTURES
+from wellposed.core.datasets import FORMAT_VERSION, MOST_PICTURES
 from wellposed.errors import InputError
-from wellposed.files import PathLike, atomic, claim_folder, write_json
+from wellposed.io.files import PathLike, atomic, claim_folder, write_json
 from wellposed.language import labels
 from wellposed.language.description import Description
 from wellposed.worlds.catalog import load_world

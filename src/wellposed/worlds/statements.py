@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wellposed.language.description import Description, Triplet
+from wellposed.language.description import Description, Fact
 from wellposed.worlds.world import Scene, World
 
 
@@ -15,7 +15,9 @@ def true_description(
     """
     table = world.truth(scene)
     order: list[int] = []
-    triplets = []
+    words = world.vocabulary
+    names = words.relations_of(2)
+    facts = []
     for _ in range(relations):
         kinds = np.flatnonzero(table.any((0, 1)))
         if not len(kinds):
@@ -23,7 +25,9 @@ def true_description(
         relation = int(rng.choice(kinds))
         subject, other = rng.choice(np.argwhere(table[..., relation])).tolist()
         table[subject, other, relation] = False
-        table[other, subject, world.vocabulary.opposite.get(relation, relation)] = False
+        table[other, subject, names.index(words.opposite.get(names[relation], names[relation]))] = False
         order += [index for index in (subject, other) if index not in order]
-        triplets.append(Triplet(order.index(subject), relation, order.index(other)))
-    return Description(tuple(scene.solids[index].attributes for index in order or [0]), tuple(triplets))
+        facts.append(Fact(names[relation], (order.index(subject), order.index(other))))
+    return Description(
+        tuple(words.thing(scene.solids[index].attributes) for index in order or [0]), tuple(facts)
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from wellposed.diffusion.checkpoints import Pipeline, require_supported
 from wellposed.diffusion.rules.rule import Rule, compose, embedded, spelled
 from wellposed.diffusion.text import Text
-from wellposed.files import PathLike
+from wellposed.io.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import re
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from wellposed import storage
 from wellposed.diffusion.checkpoints import choose_precision
 from wellposed.errors import InputError
-from wellposed.files import PathLike
-from wellposed.locating import opening
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.locating import opening
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 LONGEST_TOPIC = 200

@@ -13,8 +13,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wellposed.checkpoint import FORMAT_VERSION, Run
-from wellposed.cluster import Cluster
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules import photos as photo_files
@@ -26,9 +24,11 @@ from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import split
 from wellposed.diffusion.text import Vectors
 from wellposed.errors import Diverged, InputError
-from wellposed.files import PathLike, claim_folder
-from wellposed.images import Picture
-from wellposed.training import Stage, Trainer, constant, rise_and_fall
+from wellposed.fitting.checkpoint import FORMAT_VERSION, Run
+from wellposed.fitting.cluster import Cluster
+from wellposed.fitting.trainer import Stage, Trainer, constant, rise_and_fall
+from wellposed.io.files import PathLike, claim_folder
+from wellposed.io.images import Picture
 
 SAMPLE_BYTES = 2_500_000_000  # SD 1.5 keeps 1.6 GB a sample for its gradient, in half precision
 log = logging.getLogger("wellposed")

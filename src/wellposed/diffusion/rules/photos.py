@@ -14,8 +14,8 @@ from torch import Tensor
 
 from wellposed.diffusion.checkpoints import Pipeline
 from wellposed.errors import InputError
-from wellposed.images import Picture, is_picture, read_image
-from wellposed.layers import from_image
+from wellposed.io.images import Picture, is_picture, read_image
+from wellposed.nn.layers import from_image
 
 MOST_PHOTOS = 1000
 RUN_SUFFIX = ".run"

@@ -8,14 +8,14 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from wellposed.checkpoint import Run
-from wellposed.cluster import Cluster
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.errors import Diverged
-from wellposed.files import atomic, write_text
-from wellposed.images import grid, write_png
+from wellposed.fitting.checkpoint import Run
+from wellposed.fitting.cluster import Cluster
+from wellposed.io.files import atomic, write_text
+from wellposed.io.images import grid, write_png
 
 MOVED_BY = 20  # steps
 LEAST_MOVE = 1e-4  # of a vector's length

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wellposed import storage
 from wellposed.errors import InputError
-from wellposed.files import PathLike, require_version
+from wellposed.io import storage
+from wellposed.io.files import PathLike, require_version
 
 FORMAT_VERSION = 1
 HEADER = "wellposed"

@@ -10,7 +10,7 @@ from wellposed.diffusion.rules.objective import Sample
 from wellposed.diffusion.rules.photos import Photo
 from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import split
-from wellposed.training import seeded
+from wellposed.fitting.trainer import seeded
 
 
 class Samples:

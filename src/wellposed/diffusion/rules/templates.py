@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wellposed.diffusion.rules.rule import LEAD
 from wellposed.errors import InputError
-from wellposed.files import PathLike, read_text
+from wellposed.io.files import PathLike, read_text
 
 FRAMES = (
     "a photo",

@@ -9,34 +9,32 @@ import torch.nn.functional as F
 from diffusers import AutoencoderKL, StableDiffusionPipeline
 from torch import Tensor, nn
 
-from wellposed import storage
-from wellposed.cluster import Cluster
-from wellposed.datasets import load_captioned
+from wellposed.core.datasets import load_captioned
 from wellposed.diffusion.noise import Noising
 from wellposed.diffusion.presets import SMALL, write_preset
 from wellposed.diffusion.small import parts
-from wellposed.files import PathLike
-from wellposed.layers import to_float
-from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort, seeded
+from wellposed.fitting.runs import Training
+from wellposed.fitting.trainer import Stage, Trainer, seeded
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.nn.layers import to_float
 
+INDEX = "model_index.json"
 STAGES = [Stage("compress", 2400, 6e-3), Stage("denoise", 10_000, 4e-3, decay=0.03, cost=3.5)]
 
 
-def train_pipeline(
-    data: PathLike, out: PathLike, *, seed: int = 0, effort: float = 1.0, device: str | None = None
-) -> Path:
-    """Train a 64 px pipeline on a folder of square, captioned pictures. Run it again to resume."""
-    require_effort(effort)
-    folder, cluster = Path(out), Cluster(storage.choose_device(device))
-    array, captions = load_captioned(data, (parts.SIDE, parts.SIDE))
-    fingerprint = zlib.crc32(np.ascontiguousarray(array).data, zlib.crc32(repr(captions).encode()))
-    settings = {"engine": "diffusion", "data": fingerprint, "seed": seed, "effort": effort}
-    if begin_run(folder, settings, cluster, "model_index.json"):
-        trainer = Trainer(folder / "checkpoints", STAGES, seed, effort, cluster)
-        with trainer.progress:
-            pipeline = _train(trainer, torch.from_numpy(array), captions, cluster.device)
-        finish_run(trainer, lambda: _save(pipeline, folder, trainer.folder / "pipeline"))
-    return folder
+def train_small_pipeline(data: PathLike, training: Training) -> None:
+    """A 64 px pipeline, from a folder of square, captioned pictures."""
+    pictures, captions = load_captioned(data, (parts.SIDE, parts.SIDE))
+    fingerprint = zlib.crc32(np.ascontiguousarray(pictures).data, zlib.crc32(repr(captions).encode()))
+
+    def learn(trainer: Trainer) -> StableDiffusionPipeline:
+        return _train(trainer, torch.from_numpy(pictures), captions, training.cluster.device)
+
+    def save(pipeline: StableDiffusionPipeline) -> None:
+        training.publish(lambda folder: _write(pipeline, folder), INDEX)
+
+    training.run({"engine": "diffusion", "data": fingerprint}, STAGES, learn, save, INDEX)
 
 
 def _train(
@@ -102,13 +100,8 @@ def _standardize(vae: AutoencoderKL, latents: Tensor) -> Tensor:
     return latents * vae.config.scaling_factor
 
 
-def _save(pipeline: StableDiffusionPipeline, folder: Path, staging: Path) -> None:
+def _write(pipeline: StableDiffusionPipeline, staging: Path) -> None:
     pipeline.to("cpu").save_pretrained(staging)
     for path in staging.glob("*/*.safetensors"):  # only the files: stock diffusers still loads float32
         storage.write_tensors(path, storage.halved(storage.read_tensors(path)))
     write_preset(staging, SMALL)
-    # model_index.json goes last, since its presence marks the run as finished.
-    for path in sorted(staging.rglob("*.*"), key=lambda path: path.name == "model_index.json"):
-        target = folder / path.relative_to(staging)
-        target.parent.mkdir(exist_ok=True)
-        path.replace(target)

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from torch import Tensor, nn
 
 from wellposed.errors import InputError
-from wellposed.images import grid
+from wellposed.io.images import grid
 
 
 class _Enough(Exception):

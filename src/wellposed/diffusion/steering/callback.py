@@ -73,7 +73,7 @@ class Steering(PipelineCallback):
             with torch.inference_mode(False), torch.enable_grad():
                 moving = latents[[*plans]].clone().requires_grad_()
                 maps = self._maps(pipeline, step, time, tensors, moving, plans)
-                energies = [energy(own, plan.wording.triplets) for own, plan in zip(maps, plans.values())]
+                energies = [energy(own, plan.wording.facts) for own, plan in zip(maps, plans.values())]
                 total, unmet = map(torch.stack, zip(*energies))
                 (gradient,) = torch.autograd.grad(total.sum() * LOSS_SCALE, moving)
             way = (gradient.float() / _size(gradient)).nan_to_num(0, 0, 0)

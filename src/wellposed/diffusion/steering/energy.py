@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed.language.chunks import SPACE
-from wellposed.language.description import Triplet
+from wellposed.language.description import Fact
 
 # The way from the object to the subject (y points down), and how far. On the ground, nearer things are
 # lower in the picture, and may overlap what is behind them.
@@ -34,15 +33,15 @@ def moments(maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return centres, variances, (weights * maps.flatten(1)).sum(1)
 
 
-def relation_energy(centres: Tensor, triplet: Triplet) -> Tensor:
+def relation_energy(centres: Tensor, fact: Fact) -> Tensor:
     """A soft hinge: how far the subject falls short of its margin, or with "not", of the other side."""
-    way, margin = MEANINGS[[*SPACE.relations][triplet.relation]]
-    lead = (centres[triplet.subject] - centres[triplet.object]) @ centres.new_tensor(way)
-    return F.softplus(lead + SOFTNESS if triplet.negated else margin - lead, 1 / SOFTNESS)
+    way, margin = MEANINGS[fact.predicate]
+    lead = (centres[fact.subject] - centres[fact.arguments[1]]) @ centres.new_tensor(way)
+    return F.softplus(lead + SOFTNESS if fact.negated else margin - lead, 1 / SOFTNESS)
 
 
-def energy(maps: Tensor, triplets: Sequence[Triplet]) -> tuple[Tensor, Tensor]:
+def energy(maps: Tensor, facts: Sequence[Fact]) -> tuple[Tensor, Tensor]:
     """The sum over relations and nouns, and the part of it that is near zero in a right picture."""
     centres, variances, peaks = moments(maps)
-    unmet = sum((relation_energy(centres, t) for t in triplets), COMPACTNESS * variances.sum())
+    unmet = sum((relation_energy(centres, t) for t in facts), COMPACTNESS * variances.sum())
     return unmet - PRESENCE * (peaks + 1e-12).log().sum(), unmet.detach()

@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from wellposed import storage
-from wellposed.files import PathLike
-from wellposed.images import resized
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.images import resized
 from wellposed.language.description import Description
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.layers import AttributeCoder, conv, from_image, mlp
+from wellposed.nn.layers import AttributeCoder, conv, from_image, mlp
 
 KIND = "classifier"
 PLACES = 8  # the most that an answer looks at in one picture
@@ -28,7 +28,8 @@ class Classifier(nn.Module):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        relations = range(len(vocabulary.relations))
+        self.vocabulary = vocabulary
+        relations = vocabulary.relations
         table = [[float(vocabulary.opposite.get(row) == column) for column in relations] for row in relations]
         self.register_buffer("opposites", torch.tensor(table), persistent=False)
         self.coder = AttributeCoder(vocabulary.counts)
@@ -61,15 +62,25 @@ class Classifier(nn.Module):
         present = F.logsigmoid(self.present[0] * strength.clamp(min=-30) + self.present[1])
         return mass.flatten(1), named, torch.cat([present[..., None], named[picture, cell]], 2), pairs
 
+    def ends(self, clauses: Sequence[Description]) -> Tensor:
+        """The attributes (N, 2, A) of each clause's first and last object."""
+        rows = [[self.vocabulary.indices(clause.objects[end]) for end in (0, -1)] for clause in clauses]
+        return torch.tensor(rows, device=self.opposites.device)
+
+    def _relations(self, clauses: Sequence[Description]) -> Tensor:
+        """Each one's relation, or -1 for a lone object."""
+        numbers = [self.vocabulary.relation_index[c.facts[0].predicate] if c.facts else -1 for c in clauses]
+        return torch.tensor(numbers, device=self.opposites.device)
+
     def _fits(self, objects: Tensor, questions: Sequence[Description]) -> tuple[Tensor, Tensor]:
         """The log-probabilities that each place holds the subject, and each pair both objects."""
-        ends = torch.tensor([[q.objects[0], q.objects[-1]] for q in questions], device=objects.device)
+        ends = self.ends(questions)
         subject, other = (F.pad(self.coder.one_hot(ends), (1, 0), value=1.0) @ objects.mT).unbind(1)
         return subject, subject[:, :, None] + other[:, None] - 1e3 * torch.eye(PLACES, device=objects.device)
 
     def logits(self, objects: Tensor, pairs: Tensor, questions: Sequence[Description]) -> Tensor:
         """The log-odds of yes, for one clause a picture, or for any number about a single picture."""
-        (subject, both), relation = self._fits(objects, questions), _relations(questions, objects.device)
+        (subject, both), relation = self._fits(objects, questions), self._relations(questions)
         related = pairs.expand(len(both), -1, -1, -1)[torch.arange(len(both)), :, :, relation]
         fit = torch.where(relation < 0, subject.amax(1), (both + F.logsigmoid(related)).amax((1, 2)))
         return self.answer[0] * fit + 3 * self.answer[1]
@@ -77,7 +88,7 @@ class Classifier(nn.Module):
     def relation_loss(self, objects: Tensor, pairs: Tensor, true: Sequence[Description]) -> Tensor:
         """Of the pair that a caption names, its relation holds, the opposite does not, and others may not."""
         relation, shares = (
-            _relations(true, objects.device),
+            self._relations(true),
             self._fits(objects.detach(), true)[1].flatten(1).softmax(1),
         )
         stated = F.one_hot(relation.clamp(min=0), pairs.shape[3]).float()
@@ -87,11 +98,6 @@ class Classifier(nn.Module):
             logits, stated[:, None].expand_as(logits), reduction="none"
         )
         return (errors * shares[..., None] * weights[:, None]).sum() / len(true)
-
-
-def _relations(clauses: Sequence[Description], device: torch.device) -> Tensor:
-    """Each one's relation, or -1 for a lone object."""
-    return torch.tensor([c.triplets[0].relation if c.triplets else -1 for c in clauses], device=device)
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,15 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wellposed import storage
+from wellposed.core.matching import Matcher
+from wellposed.core.scene import Finding, Scene, SeenObject
 from wellposed.evaluation.judges.detector_networks import STRIDE, JudgeNetworks
-from wellposed.files import PathLike
-from wellposed.images import resized
-from wellposed.language.description import Attributes, Description, compatible
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.images import resized
+from wellposed.language.description import Attributes, Description
 from wellposed.language.variations import clauses
-from wellposed.layers import to_float
+from wellposed.nn.layers import to_float
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.looks import SIZE
 from wellposed.worlds.world import MARGIN, World
@@ -41,19 +43,17 @@ class Estimate:
 
         The default margin is halfway between a tie and the least that a true relation has.
         """
-        table = self.world.relations(self.positions, self.same_stack, margin)
+        return Matcher(self.scene(margin), self.world.vocabulary).assign(description).finding.holds
 
-        def extend(chosen: list[int]) -> bool:
-            closing = (t for t in description.triplets if max(t.subject, t.object) == len(chosen) - 1)
-            if any(table[chosen[t.subject], chosen[t.object], t.relation] == t.negated for t in closing):
-                return False
-            return len(chosen) == len(description.objects) or any(
-                extend([*chosen, index])
-                for index, seen in enumerate(self.attributes)
-                if index not in chosen and compatible(description.objects[len(chosen)], seen)
-            )
-
-        return extend([])
+    def scene(self, margin: float) -> Scene:
+        words = self.world.vocabulary
+        objects = []
+        for attributes, (x, y) in zip(self.attributes, self.pixels.tolist()):
+            values = words.thing(attributes).values
+            findings = dict.fromkeys(values, Finding(True, 0.0))
+            objects.append(SeenObject(dict(values), x, y, (x, y, x, y), findings))
+        odds = np.where(self.world.relations(self.positions, self.same_stack, margin), np.inf, -np.inf)
+        return Scene(tuple(objects), dict(zip(words.relations_of(2), np.moveaxis(odds, -1, 0))))
 
     def doubt(self, description: Description) -> float:
         return sum(not self.accepts(clause) for clause in clauses(description))

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wellposed.layers import AttributeCoder, conv
-from wellposed.relations.objects.resampling import cut
+from wellposed.nn.layers import AttributeCoder, conv
+from wellposed.nn.resampling import cut
 from wellposed.worlds.world import World
 
 STRIDE = 4

@@ -6,40 +6,36 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed import storage
-from wellposed.cluster import Cluster
-from wellposed.datasets import read_arrays
+from wellposed.core.datasets import read_arrays
 from wellposed.errors import InputError
 from wellposed.evaluation.judges.detector import KINDS
 from wellposed.evaluation.judges.detector_networks import STRIDE, Detector, JudgeNetworks
 from wellposed.evaluation.judges.softening import soften
-from wellposed.files import read_json
-from wellposed.layers import jitter_colors, to_float
-from wellposed.training import Stage, Trainer, begin_run, finish_run, seeded
+from wellposed.fitting.runs import Training
+from wellposed.fitting.trainer import Stage, Trainer, seeded
+from wellposed.io import storage
+from wellposed.io.files import read_json
+from wellposed.nn.layers import jitter_colors, to_float
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.looks import SIZE
 
 STAGES = [Stage("detect", 9000, 6e-3, decay=0.04, cost=2), Stage("inspect", 5000, 4e-3, decay=0.05)]
 
 
-def train_detector(
-    source: Path, folder: Path, smallest: int | None, seed: int, effort: float, cluster: Cluster
-) -> Path:
+def train_detector(source: Path, training: Training, smallest: int | None) -> Path:
     if (
         not (source / "truth" / "train.npz").is_file()
         or (origin := read_json(source / "dataset.json"))["varied"]
     ):
         raise InputError(f"{source} must be a folder written by `wellposed data`, without --varied.")
-    world, where = load_world(origin["world"]), cluster.device
-    settings = {"data": origin, "smallest": smallest, "seed": seed, "effort": effort}
-    if not begin_run(folder, settings, cluster):
-        return folder
+    world, where = load_world(origin["world"]), training.cluster.device
+    settings = {"data": origin, "smallest": smallest}
     pictures = torch.from_numpy(read_arrays(source / "train.npz", "ims")[0])
     truth = read_arrays(source / "truth" / "train.npz", "attributes", "pixel", "position", "stack")
     attributes, pixels, positions, stacks = map(torch.from_numpy, truth)
     present = stacks >= 0
     pixels[~present] = -10 * SIZE
-    with seeded(seed, "judge"):
+    with seeded(training.seed, "judge"):
         networks = JudgeNetworks(world).to(where)
     detector, inspector = networks.detector, networks.inspector
 
@@ -64,13 +60,15 @@ def train_detector(
         logits = inspector(jitter_colors(torch.cat([crops[:32], crops[32:].flip(3)]), 0.3))
         return _naming_loss(detector, logits, attributes[picture, slot].long().to(where)).mean()
 
-    trainer = Trainer(folder / "checkpoints", STAGES, seed, effort, cluster)
-    with trainer.progress:
+    def learn(trainer: Trainer) -> None:
         trainer.fit("detect", detector, detector_loss)
         trainer.fit("inspect", inspector, inspector_loss)
-    config = {"world": world.name, "training": settings}
-    finish_run(trainer, lambda: storage.save_model(folder, KINDS[0], config, networks))
-    return folder
+
+    config = {"world": world.name, "training": training.record(settings)}
+    training.run(
+        settings, STAGES, learn, lambda _: storage.save_model(training.folder, KINDS[0], config, networks)
+    )
+    return training.folder
 
 
 def _naming_loss(network: Detector, logits: Tensor, attributes: Tensor) -> Tensor:

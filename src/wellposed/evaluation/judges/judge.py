@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from PIL import Image
 
-from wellposed import storage
-from wellposed.files import PathLike
+from wellposed.io import storage
+from wellposed.io.files import PathLike
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
 

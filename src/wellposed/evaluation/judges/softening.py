@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed.relations.objects.engine import SIDE
+from wellposed.io.images import SIDE
 
 
 def soften(pictures: Tensor, smallest: int | None = None) -> Tensor:

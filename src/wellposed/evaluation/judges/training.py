@@ -7,17 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed import storage
-from wellposed.cluster import Cluster
-from wellposed.datasets import load_dataset, vocabulary_for
+from wellposed.core.datasets import load_dataset, vocabulary_for
 from wellposed.errors import InputError
 from wellposed.evaluation.judges.classifier import KIND, Classifier
 from wellposed.evaluation.judges.softening import soften
-from wellposed.files import PathLike
+from wellposed.fitting.runs import Training
+from wellposed.fitting.trainer import Stage, Trainer, seeded
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.images import SIDE, working_size
 from wellposed.language.variations import affirmed, clauses, twin
-from wellposed.layers import jitter_colors, mixture_loss, to_float
-from wellposed.relations.objects.engine import SIDE, working_size
-from wellposed.training import Stage, Trainer, begin_run, finish_run, require_effort, seeded
+from wellposed.nn.layers import jitter_colors, mixture_loss, to_float
 
 STAGE = Stage("classify", 4000, 6e-3, decay=0.05)
 BATCH, TWINS = 24, 2
@@ -39,26 +39,24 @@ def train_judge(
     With `from_truth`, it is a detector, and `data` must be a folder written by `wellposed data`.
     `smallest` is the side of the smallest pictures that it will judge, if they are smaller than the data's.
     """
-    require_effort(effort)
+    training = Training.at(out, seed, effort, device)
     if smallest is not None and not 8 <= smallest <= SIDE:
         raise InputError(f"--smallest must be from 8 to {SIDE}, not {smallest}.")
-    folder, cluster = Path(out), Cluster(storage.choose_device(device))
+    cluster = training.cluster
     if from_truth:
         from wellposed.evaluation.judges.detector_training import train_detector
 
         if vocabulary is not None:
             raise InputError("--vocabulary is not for --from-truth, which uses the world's own.")
-        return train_detector(Path(data), folder, smallest, seed, effort, cluster)
+        return train_detector(Path(data), training, smallest)
     words = vocabulary_for(data, vocabulary)
     dataset = load_dataset(data, words)
-    settings = {"data": [dataset.fingerprint()], "smallest": smallest, "seed": seed, "effort": effort}
+    settings = {"data": [dataset.fingerprint(words)], "smallest": smallest}
     said = [clauses(affirmed(description)) for description in dataset.descriptions]
-    if not any(clause.triplets for parts in said for clause in parts):
+    if not any(clause.facts for parts in said for clause in parts):
         raise InputError("No caption states a relation, so there is none to learn.")
     size = working_size(*dataset.size)
     pictures = torch.from_numpy(dataset.at_size(size).pictures)
-    if not begin_run(folder, {**settings, "vocabulary": words.to_json()}, cluster):
-        return folder
     with seeded(seed, "judge"):
         classifier = Classifier(words).to(cluster.device)
 
@@ -69,7 +67,7 @@ def train_judge(
         left, top = rng.integers(4, size=2).tolist()
         batch = F.pad(to_float(pictures[chosen].to(cluster.device)), (left, -left, top, -top), "replicate")
         mass, named, objects, pairs = classifier(jitter_colors(soften(batch, smallest), 0.3))
-        ends = torch.tensor([[clause.objects[0], clause.objects[-1]] for clause in true], device=mass.device)
+        ends = classifier.ends(true)
         total = mixture_loss(mass, named, classifier.coder.one_hot(ends))
         # Until objects are found every answer is too low, which would teach that all relations hold.
         total, pairs = total + classifier.relation_loss(objects, pairs, true), pairs.detach()
@@ -81,12 +79,15 @@ def train_judge(
             )
         return total
 
-    trainer = Trainer(folder / "checkpoints", [STAGE], seed, effort, cluster)
-    with trainer.progress:
+    def learn(trainer: Trainer) -> None:
         trainer.fit(STAGE.name, classifier, loss)
-    config = {"size": size, "training": settings, "vocabulary": words.to_json()}
-    finish_run(trainer, lambda: storage.save_model(folder, KIND, config, classifier))
-    return folder
+
+    def save(_: None) -> None:
+        config = {"size": size, "training": training.record(settings), "vocabulary": words.to_json()}
+        storage.save_model(training.folder, KIND, config, classifier)
+
+    training.run({**settings, "vocabulary": words.to_json()}, [STAGE], learn, save)
+    return training.folder
 
 
 def _wrong(logits: Tensor) -> Tensor:

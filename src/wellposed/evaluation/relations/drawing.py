@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from wellposed.cluster import Cluster
+from wellposed.core.relation_model import RelationModel
+from wellposed.core.results import Result
 from wellposed.errors import InputError, first_line
 from wellposed.evaluation.judges.detector import DetectorJudge, Estimate
 from wellposed.evaluation.judges.judge import Judge, Sight
@@ -15,11 +16,10 @@ from wellposed.evaluation.relations.frechet import Features, frechet_distance
 from wellposed.evaluation.relations.reading import Scores
 from wellposed.evaluation.relations.testsets import TestSet
 from wellposed.evaluation.shares import share
-from wellposed.images import resized
+from wellposed.fitting.cluster import Cluster
+from wellposed.io.images import resized
 from wellposed.language.description import Description
 from wellposed.language.variations import clauses, inverted, is_reversible, misnamed
-from wellposed.relations.model import RelationModel
-from wellposed.relations.results import Result
 from wellposed.worlds.world import MARGIN
 
 log = logging.getLogger("wellposed")
@@ -51,12 +51,15 @@ class Trial:
             sights = self.judge.see([resized(image, min(image.size, self.model.size)) for image in images])
             for index, sight in zip(own, sights):
                 rng = np.random.default_rng([self.seed, index])
-                for fact in clauses(test.descriptions[index])[: len(test.descriptions[index].triplets)]:
+                for fact in clauses(test.descriptions[index])[: len(test.descriptions[index].facts)]:
                     cases.append(case := {"accepts_true": sight.accepts(fact)})
                     if is_reversible(fact, words):
                         case["accepts_inverted"] = sight.accepts(inverted(fact, words))
                     wrong = misnamed(fact, words, rng)
-                    if test.truths is None or wrong.objects[0] not in test.truths[index].attributes:
+                    if (
+                        test.truths is None
+                        or words.indices(wrong.objects[0]) not in test.truths[index].attributes
+                    ):
                         case["accepts_wrong_attribute"] = sight.accepts(wrong)
                     if isinstance(sight, Estimate):
                         case["physical"] = sight.is_physical()
@@ -140,9 +143,13 @@ class Trial:
             for index, (named, estimate) in enumerate(zip(requests, self.judge.see(other))):
                 objects = (
                     *named.objects,
-                    *(seen for seen in estimate.attributes if seen not in named.objects),
+                    *(
+                        seen
+                        for seen in map(self.model.vocabulary.thing, estimate.attributes)
+                        if seen not in named.objects
+                    ),
                 )
-                requests[index] = Description(objects[: max(most, len(named.objects))], named.triplets)
+                requests[index] = Description(objects[: max(most, len(named.objects))], named.facts)
         own, drawn = self.cluster.share(count), [result.image for result in self._generate(requests)]
         groups = reference[own.start : own.stop], drawn, other[own.start : own.stop]
         base, ours, theirs = (np.array(self.cluster.gather(features(group))) for group in groups)

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
-from wellposed.layers import from_image
-from wellposed.locating import opening
+from wellposed.io.locating import opening
+from wellposed.nn.layers import from_image
 
 ENCODER = "facebook/dinov2-small"
 SIDE = 126  # nine patches of 14 px, the nearest to the pictures' own size

@@ -4,19 +4,19 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from wellposed import storage
-from wellposed.cluster import Cluster
+from wellposed.core.relation_model import RelationModel
 from wellposed.errors import InputError
 from wellposed.evaluation.judges.detector import DetectorJudge
 from wellposed.evaluation.judges.judge import Judge, load_judge
 from wellposed.evaluation.relations import reading, testsets
 from wellposed.evaluation.relations.drawing import Trial
 from wellposed.evaluation.relations.reading import Reader, Scores
-from wellposed.files import PathLike, read_json
+from wellposed.fitting.cluster import Cluster
+from wellposed.io import storage
+from wellposed.io.files import PathLike, read_json
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.relations.loading import load_relations
-from wellposed.relations.model import RelationModel
-from wellposed.relations.pixels.model import PixelModel
+from wellposed.models import load_relations
+from wellposed.pixels.model import PixelModel
 from wellposed.worlds.catalog import load_world, world_names
 from wellposed.worlds.world import World
 

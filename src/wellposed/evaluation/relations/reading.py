@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from wellposed.cluster import Cluster
+from wellposed.core.relation_model import RelationModel
 from wellposed.evaluation.judges.judge import Judge
 from wellposed.evaluation.relations.testsets import TestSet
 from wellposed.evaluation.shares import share
+from wellposed.fitting.cluster import Cluster
 from wellposed.language.description import Description
 from wellposed.language.variations import converse, inverted, is_reversible
-from wellposed.relations.model import RelationModel
 
 Scores = dict[str, Any]
 Reader = Callable[[Image.Image, list[Description]], Sequence[tuple[bool, float]]]
@@ -40,9 +40,7 @@ def equivalence(read: Reader, test: TestSet, seed: int, cluster: Cluster) -> Sco
     outcomes, words = [], test.vocabulary
     for index in cluster.progress(cluster.share(len(test.images)), "equivalence"):
         if is_reversible(true := test.descriptions[index], words):
-            false = inverted(
-                true, words, int(np.random.default_rng([seed, index]).integers(len(true.triplets)))
-            )
+            false = inverted(true, words, int(np.random.default_rng([seed, index]).integers(len(true.facts))))
             one, other, wrong = (e for _, e in read(test.images[index], [true, converse(true, words), false]))
             outcomes.append(max(one, other) < wrong and abs(one - other) < wrong - max(one, other))
     outcomes = cluster.gather(outcomes)
@@ -54,7 +52,7 @@ def retrieval(read: Reader, test: TestSet, size: int, seed: int, cluster: Cluste
     outcomes, words = [], test.vocabulary
     for index in cluster.progress(cluster.share(len(test.images)), "retrieval"):
         own = test.descriptions[index]
-        twins = [inverted(own, words, k) for k in range(len(own.triplets)) if is_reversible(own, words)]
+        twins = [inverted(own, words, k) for k in range(len(own.facts)) if is_reversible(own, words)]
         order = np.random.default_rng([seed, index]).permutation(len(test.descriptions))[:size]
         gallery = [own, *twins, *(test.descriptions[other] for other in order if other != index)][:size]
         costs = read(test.images[index], gallery)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from wellposed.cluster import Cluster
-from wellposed.datasets import load_dataset, read_arrays
+from wellposed.core.datasets import load_dataset, read_arrays
+from wellposed.core.relation_model import MOST_OBJECTS
 from wellposed.errors import InputError
 from wellposed.evaluation.judges.detector import Estimate
+from wellposed.fitting.cluster import Cluster
 from wellposed.language import labels
 from wellposed.language.consistency import canonical, is_possible
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.relations.model import MOST_OBJECTS
 from wellposed.worlds.world import MARGIN, World
 
 log = logging.getLogger("wellposed")
@@ -84,9 +84,7 @@ def from_files(path: Path, n: int, vocabulary: Vocabulary, world: World | None) 
         usable = [
             i
             for i, d in enumerate(data.descriptions)
-            if d.triplets
-            and not any(t.negated for t in d.triplets)
-            and is_possible(d, vocabulary, MOST_OBJECTS)
+            if d.facts and not any(t.negated for t in d.facts) and is_possible(d, vocabulary, MOST_OBJECTS)
         ]
         if not usable:
             raise InputError(f"{file} is no test set: none of its labels states a relation that can hold.")
@@ -96,7 +94,7 @@ def from_files(path: Path, n: int, vocabulary: Vocabulary, world: World | None) 
         if world is not None and truth.is_file():
             truths = _truths(world, [array[usable] for array in read_arrays(truth, *TRUTH)])
         descriptions = [data.descriptions[i] for i in usable]
-        row = max(len(d.triplets) for d in descriptions)
+        row = max(len(d.facts) for d in descriptions)
         pictures = data.pictures[usable] if row <= PICTURED or not sets else None
         sets[row] = TestSet(vocabulary, descriptions, pictures, truths)
     return sets

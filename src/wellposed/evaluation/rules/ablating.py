@@ -20,8 +20,8 @@ from wellposed.evaluation.clip import CLIP, load_clip
 from wellposed.evaluation.rules import counting
 from wellposed.evaluation.rules.comparing import SHOWN, choose_prompts, scored, summarize
 from wellposed.evaluation.rules.sweeps import SWEEPS, Variant, variants
-from wellposed.files import PathLike, atomic, claim_folder, read_json, write_json, write_text
-from wellposed.images import grid, write_png
+from wellposed.io.files import PathLike, atomic, claim_folder, read_json, write_json, write_text
+from wellposed.io.images import grid, write_png
 
 FORMAT_VERSION = 1
 COLUMNS = {

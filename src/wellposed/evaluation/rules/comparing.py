@@ -12,8 +12,8 @@ from wellposed.diffusion.results import Drawn
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.errors import InputError
 from wellposed.evaluation.clip import CLIP, Clip, load_clip
-from wellposed.files import PathLike
-from wellposed.images import grid
+from wellposed.io.files import PathLike
+from wellposed.io.images import grid
 
 MOST_PICTURES = 200  # a row, over all prompts
 SHOWN = 8  # pictures a prompt in the grid

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.cluster import Cluster
 from wellposed.diffusion.model import DiffusionModel, Rules
 from wellposed.errors import InputError
 from wellposed.evaluation.rules.judge import SeenFruit, see
 from wellposed.evaluation.shares import share
+from wellposed.fitting.cluster import Cluster
 from wellposed.worlds.orchard.captions import prompt
 from wellposed.worlds.orchard.render import STUB, render
 from wellposed.worlds.orchard.scenes import (

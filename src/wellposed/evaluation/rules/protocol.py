@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from wellposed.cluster import Cluster
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.learning import learn_rule
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.evaluation.rules.comparing import in_words
 from wellposed.evaluation.rules.counting import count, judge_scores, require_countable
-from wellposed.files import PathLike
+from wellposed.fitting.cluster import Cluster
+from wellposed.io.files import PathLike
 from wellposed.worlds.orchard.make import sample_example
 from wellposed.worlds.orchard.scenes import SEEN
 

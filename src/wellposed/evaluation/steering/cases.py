@@ -7,8 +7,8 @@ from typing import Unpack
 import numpy as np
 from PIL import Image
 
-from wellposed.cluster import Cluster
 from wellposed.diffusion.model import DiffusionModel, Options
+from wellposed.fitting.cluster import Cluster
 
 # The judge's own meanings: the axis (y points down), and the sign of the subject's lead.
 WAYS = {"to the left of": (0, -1), "to the right of": (0, 1), "above": (1, -1), "below": (1, 1)}

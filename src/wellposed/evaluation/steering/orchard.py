@@ -6,12 +6,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from wellposed.cluster import Cluster
 from wellposed.diffusion.model import DiffusionModel, Options
 from wellposed.evaluation.rules.counting import Scores
 from wellposed.evaluation.rules.judge import SeenFruit, see
 from wellposed.evaluation.shares import share
 from wellposed.evaluation.steering.cases import Places, Request, findings
+from wellposed.fitting.cluster import Cluster
 from wellposed.worlds.orchard.render import render
 from wellposed.worlds.orchard.scenes import KINDS, sample_scene
 

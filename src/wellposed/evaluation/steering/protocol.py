@@ -11,8 +11,8 @@ from wellposed.errors import InputError
 from wellposed.evaluation.rules.counting import MOST_PICTURES, require_cell
 from wellposed.evaluation.rules.protocol import NOTE, learn_fruit_rule
 from wellposed.evaluation.steering import orchard, visor
-from wellposed.files import PathLike
-from wellposed.locating import DETECTOR
+from wellposed.io.files import PathLike
+from wellposed.io.locating import DETECTOR
 from wellposed.worlds.orchard.scenes import SIZE
 
 VISOR_NOTE = "VISOR's measure on a sample of its requests, in our own code: not the published benchmark."

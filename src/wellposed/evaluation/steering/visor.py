@@ -11,8 +11,8 @@ from wellposed.diffusion.model import DiffusionModel, Options
 from wellposed.evaluation.rules.counting import Scores
 from wellposed.evaluation.shares import share
 from wellposed.evaluation.steering.cases import Places, Request, findings
-from wellposed.files import PathLike
-from wellposed.locating import opening
+from wellposed.io.files import PathLike
+from wellposed.io.locating import opening
 
 THRESHOLD = 0.1
 PICTURES = 4  # of each request

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from wellposed.datasets import FORMAT_VERSION, MOST_PICTURES
+from wellposed.core.datasets import FORMAT_VERSION, MOST_PICTURES
 from wellposed.errors import InputError
-from wellposed.files import PathLike, claim_folder, write_text
-from wellposed.images import write_png
+from wellposed.io.files import PathLike, claim_folder, write_text
+from wellposed.io.images import write_png
 from wellposed.worlds.orchard.captions import caption
 from wellposed.worlds.orchard.render import render
 from wellposed.worlds.orchard.scenes import (

@@ -1,0 +1,1 @@
+"""What every kind of model shares: its interface, scenes, matching, the retry loop and sampling."""

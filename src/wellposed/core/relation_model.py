@@ -1,0 +1,185 @@
+"""A model that learned its own world from pictures and sentences, and draws in it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from PIL import Image
+
+from wellposed.core.model import Model, working
+from wellposed.core.results import Check, Result
+from wellposed.core.retrying import RETRIES, Request, Text, draw_each, require_counts, until_right
+from wellposed.core.scene import Scene
+from wellposed.fitting.cluster import Cluster
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.images import Picture, require_size
+from wellposed.language.consistency import canonical, require_possible
+from wellposed.language.description import Description
+from wellposed.language.edits import Edit
+from wellposed.language.parser import parse_edit
+from wellposed.language.vocabulary import Vocabulary
+
+MOST_OBJECTS = 8  # that one description may ask to have drawn
+BATCH = 384
+RECORDED_BATCH = 4  # every step of these is kept as a picture
+
+
+class Drawing(NamedTuple):
+    image: Image.Image
+    frames: tuple[Image.Image, ...] = ()  # those that led to it, if they were asked for
+    scene: Scene | None = None  # what was painted, if it was asked for
+
+
+class Edited(NamedTuple):
+    image: Image.Image
+    check: Check
+    changes: tuple[str, ...] = ()  # in words; none if the picture was left as it was
+
+
+class RelationModel(Model, ABC):
+    """Generates, edits and reads pictures. Get one from `wellposed.load` or `wellposed.train`."""
+
+    def __init__(self, engine: Any, info: dict[str, Any] | None = None) -> None:
+        self.engine = engine  # the networks
+        self.info = info or {}  # how it was trained, and its held-out scores
+
+    @classmethod
+    def from_pretrained(cls, folder: PathLike, device: str | None = None) -> Self:
+        config = storage.read_config(folder, cls.kind)
+        where = Cluster(storage.choose_device(device)).device
+        with working(where):
+            with storage.building(folder):
+                require_size(tuple(config["size"]), f"The size in {Path(folder, 'config.json')}")
+                model = cls.from_config(config, Vocabulary.from_json(config["vocabulary"]), where)
+            storage.load_weights(folder, model.engine)
+            model.engine.to(where)
+        return model
+
+    def save_pretrained(self, folder: PathLike) -> None:
+        config = {"size": self.size, **self.settings(), "training": self.info}
+        config["vocabulary"] = self.vocabulary.to_json()
+        storage.save_model(Path(folder), self.kind, config, self.engine)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.engine.vocabulary
+
+    @property
+    def device(self) -> torch.device:
+        return self.engine.device
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height of the pictures that it generates."""
+        return self.engine.size
+
+    def parse_drawable(self, description: Text) -> Description:
+        """`parse`, for a description that is to be drawn."""
+        parsed = self.understand(description)
+        require_possible(parsed, self.vocabulary, MOST_OBJECTS)
+        return parsed
+
+    def parse_edit(self, instruction: Text | Edit) -> Edit:
+        """What an instruction to edit says. Raises InputError if it is not understood, or cannot be done."""
+        if isinstance(instruction, str):
+            edit = parse_edit(instruction, self.vocabulary)
+        else:
+            edit = instruction if isinstance(instruction, Edit) else Edit(self.understand(instruction))
+        if not edit.changes:  # changes alter the things, so only the editor can tell what clashes
+            self.parse_drawable(edit.wanted)
+        return edit
+
+    def generate(self, description: Text | Sequence[Text], n: int = 1, **options: Any) -> list[Result]:
+        """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
+
+        A picture that fails the model's own check is sampled again, up to `retries` times; see `Result.ok`.
+        `record` keeps the sampling in `Result.frames`, and `annotate` what was painted in `Result.scene`.
+        """
+        return list(self.stream(description, n, **options))
+
+    def stream(  # type: ignore[override]
+        self,
+        description: Text | Sequence[Text],
+        n: int = 1,
+        *,
+        seed: int = 0,
+        retries: int = RETRIES,
+        record: bool = False,
+        annotate: bool = False,
+    ) -> Iterator[Result]:
+        """`generate`, a picture at a time. Every description is checked before it starts."""
+        return draw_each(
+            partial(self.draw_once, record=record, annotate=annotate),
+            description,
+            n,
+            seed=seed,
+            retries=retries,
+            at_once=RECORDED_BATCH if record else BATCH,
+            require=self.parse_drawable,
+        )
+
+    def draw_once(
+        self, requests: list[Request], attempt: int, record: bool = False, annotate: bool = False
+    ) -> list[Result]:
+        """One checked try at each request."""
+        parsed = {text: self.parse_drawable(text) for text in {request.text for request in requests}}
+        asked = [parsed[request.text] for request in requests]
+        # Equal meanings must give one picture, whatever their wording.
+        wanted = [canonical(description, self.vocabulary) for description in asked]
+        rngs = [np.random.default_rng([request.seed, attempt]) for request in requests]
+        with working(self.device):
+            drawings = self.draw(wanted, rngs, record, annotate)
+            checks = self.check_each([drawing.image for drawing in drawings], asked)
+        return [
+            Result(drawing.image, self.wording(text), seed, check, frames=drawing.frames, scene=drawing.scene)
+            for (seed, text), drawing, check in zip(requests, drawings, checks)
+        ]
+
+    def edit(  # type: ignore[override]
+        self, image: Picture, description: Text | Edit, *, seed: int = 0, retries: int = RETRIES
+    ) -> Result:
+        """Carry out an instruction, or change as little as possible so that a description holds.
+
+        The result has the input's size, and its very pixels away from what changed.
+        `Result.changes` says what was done.
+        """
+        require_counts(seed, retries)
+        edit = self.parse_edit(description)
+        text = description if isinstance(description, str) else self.wording(edit.wanted)
+        picture = self.open(image)
+        tries = self.edits(picture, edit, seed)
+
+        def try_once(requests: list[Request], attempt: int) -> list[Result]:
+            edited = next(tries)
+            return [Result(edited.image, text, seed, edited.check, changes=edited.changes)]
+
+        with working(self.device):
+            (result,) = until_right(try_once, [Request(seed, text)], retries)
+        return replace(result, tries=0) if result.ok and not result.changes else result
+
+    # What an engine supplies.
+
+    @classmethod
+    @abstractmethod
+    def from_config(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> Self:
+        """The model that a saved config describes, without its weights."""
+
+    def settings(self) -> dict[str, Any]:
+        """What `from_config` needs beyond the size and the vocabulary."""
+        return {}
+
+    @abstractmethod
+    def draw(
+        self, wanted: list[Description], rngs: list[np.random.Generator], record: bool, annotate: bool
+    ) -> list[Drawing]:
+        """One try at each picture."""
+
+    @abstractmethod
+    def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:
+        """An endless run of tries. If there is nothing to do, the first is the picture as it is."""

@@ -1,0 +1,1 @@
+"""The one training scaffold: the run folder, the loop, checkpoints and processes."""

@@ -1,0 +1,69 @@
+"""The scaffold of every training: claim the folder, resume or start, save, and tidy up."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wellposed.errors import InputError
+from wellposed.fitting.checkpoint import FORMAT_VERSION
+from wellposed.fitting.cluster import Cluster
+from wellposed.fitting.trainer import Stage, Trainer
+from wellposed.io import storage
+from wellposed.io.files import PathLike, claim_folder
+
+MOST_EFFORT = 1000
+
+
+@dataclass(frozen=True)
+class Training:
+    """Where and how hard to train. Repeating a training in its folder resumes it."""
+
+    folder: Path
+    seed: int
+    effort: float  # scales every stage's steps
+    cluster: Cluster
+
+    @classmethod
+    def at(cls, out: PathLike, seed: int, effort: float, device: str | None) -> Training:
+        if not 0 < effort <= MOST_EFFORT:
+            raise InputError(f"The effort must be above 0 and at most {MOST_EFFORT}, not {effort}.")
+        return cls(Path(out), seed, effort, Cluster(storage.choose_device(device)))
+
+    def record(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """All that decides the result."""
+        return {**settings, "seed": self.seed, "effort": self.effort}
+
+    def run[Learned](
+        self,
+        settings: dict[str, Any],
+        stages: list[Stage],
+        learn: Callable[[Trainer], Learned],
+        save: Callable[[Learned], object],
+        last: str = "config.json",
+    ) -> None:
+        """`learn` fits the stages, and the leading process then calls `save`.
+
+        `save` writes the file `last` after all others, since that file marks the run as finished.
+        """
+        record = {"format_version": FORMAT_VERSION, **self.record(settings)}
+        with self.cluster.locking(self.folder):
+            self.cluster.once(lambda: claim_folder(self.folder, "run.json", record))
+            checkpoints = self.folder / "checkpoints"
+            if not (self.folder / last).exists():
+                trainer = Trainer(checkpoints, stages, self.seed, self.effort, self.cluster)
+                with trainer.progress:
+                    learned = learn(trainer)
+                self.cluster.once(lambda: save(learned))
+            self.cluster.once(lambda: shutil.rmtree(checkpoints, ignore_errors=True))
+
+    def publish(self, write: Callable[[Path], object], last: str = "config.json") -> None:
+        """For a library that writes a whole folder: it writes aside, and the files then move into place."""
+        staging = self.folder / "checkpoints" / "staging"
+        write(staging)
+        files: Iterable[Path] = (path for path in staging.rglob("*") if path.is_file())
+        for path in sorted(files, key=lambda path: path == staging / last):
+            target = self.folder / path.relative_to(staging)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)

@@ -1,0 +1,209 @@
+"""The one training loop: seeding, rate schedule, loss scaling, checkpoints, resume, rollback and progress."""
+
+import logging
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from wellposed.errors import Diverged
+from wellposed.fitting.checkpoint import Run
+from wellposed.fitting.cluster import Cluster
+from wellposed.fitting.optimizer import optimizers
+from wellposed.io.storage import read_tensors, write_tensors
+
+CHECKPOINT_SECONDS = 20.0
+MOST_SETBACKS = 4
+log = logging.getLogger("wellposed")
+
+
+def rise_and_fall(step: int, steps: int) -> float:
+    return min((step + 1) / (0.03 * steps + 1), 1, (steps - step) / (0.7 * steps))
+
+
+def constant(step: int, steps: int) -> float:
+    return 1.0
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    steps: int
+    rate: float
+    decay: float = 0.02
+    cost: float = 1.0  # of one step, relative to other stages; it only informs the time left
+    schedule: Callable[[int, int], float] = rise_and_fall
+    clip: float = 1.0  # the gradient's largest norm
+    scaled: bool = False  # whether the loss must be scaled up, for float16's sake
+    divided: bool = False  # whether processes divide one batch; otherwise each draws its own
+    safe_every: int = 0  # steps between the checkpoints that a divergence rolls back to; with 0 it is fatal
+
+
+@contextmanager
+def seeded(*key: object) -> Iterator[None]:
+    """Make PyTorch's CPU random numbers a function of `key`, and restore the caller's afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(zlib.crc32(repr(key).encode()))
+        yield
+
+
+class Trainer:
+    """Runs stages one after another, with a checkpoint each in `folder`.
+
+    Losses draw their random numbers on the CPU. These depend only on the seed, the stage, the step and
+    the process, so a resumed run equals an unbroken one.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        stages: list[Stage],
+        seed: int,
+        effort: float = 1.0,
+        cluster: Cluster | None = None,
+    ) -> None:
+        self.folder, self.seed, self.cluster = folder, seed, cluster or Cluster()
+        self.stages = {stage.name: stage for stage in stages}
+        self.steps = {s.name: max(min(2, s.steps), round(s.steps * effort)) for s in stages}
+        self.progress = tqdm(
+            total=sum(stage.cost * self.steps[stage.name] for stage in stages) + 1e-3,
+            bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left{postfix}",
+            mininterval=1,
+            delay=0,
+            smoothing=0.02,
+            disable=not self.cluster.leads,
+        )
+
+    def remember(self, name: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+        """The result of slow work between stages, computed once however often the run resumes."""
+        path = self.folder / f"{name}.safetensors"
+
+        def write() -> None:
+            if not path.exists():
+                self.progress.set_description_str(name)
+                with torch.no_grad(), seeded(self.seed, name):
+                    write_tensors(path, compute())
+
+        self.cluster.once(write)
+        return read_tensors(path)
+
+    def skip(self, name: str) -> None:
+        self.progress.n = self.progress.last_print_n = (
+            self.progress.n + self.steps[name] * self.stages[name].cost
+        )
+
+    def fit(
+        self,
+        name: str,
+        module: nn.Module,
+        loss: Callable[[], Tensor | Iterable[Tensor]],
+        *,
+        solvers: list[torch.optim.Optimizer] | None = None,
+        watch: Callable[[Run], None] | None = None,
+    ) -> Run:
+        """Minimise `loss`, which draws its own batch. Leaves `module` in evaluation mode.
+
+        A loss that yields parts has each differentiated before the next is computed. The parts add up to
+        the whole. `watch` is called before the first step and after each.
+        """
+        stage, steps, path = self.stages[name], self.steps[name], self.folder / f"{name}.safetensors"
+        run = Run(module, solvers or optimizers(module, stage.rate, stage.decay), stage.scaled)
+        if path.exists():
+            run.restore(path)
+        elif watch:
+            watch(run)
+        place = f" ({list(self.stages).index(name) + 1}/{len(self.stages)})" * (len(self.stages) > 1)
+        self.progress.set_description_str(name + place)
+        self.progress.n = self.progress.last_print_n = self.progress.n + min(run.step, steps) * stage.cost
+        module.train()
+        due, reported, safe = time.monotonic() + CHECKPOINT_SECONDS, run.step, path.with_stem(f"{name}-safe")
+        while run.step < steps and not run.stopped:
+            if stage.safe_every and run.step % stage.safe_every == 0:
+                self.cluster.once(lambda: run.save(safe))
+            stream = 0 if stage.divided else self.cluster.rank + self.cluster.size * run.setbacks
+            try:
+                with seeded(self.seed, name, run.step, *[stream] * bool(stream)):
+                    rate = stage.rate * stage.schedule(run.step, steps) / 2**run.setbacks
+                    self._advance(run, stage, loss, rate)
+            except Diverged:
+                if not stage.safe_every or (run.setbacks == MOST_SETBACKS and run.step < stage.safe_every):
+                    raise
+                self._roll_back(run, stage, safe)
+                reported = min(reported, run.step)
+                continue
+            if watch:
+                watch(run)
+            self.progress.update(stage.cost)
+            if (began := time.monotonic()) > due or run.step == steps or run.stopped:
+                if self.cluster.leads:
+                    run.save(path)
+                self.progress.set_postfix_str(
+                    f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}"
+                )
+                # A large checkpoint is written less often, so that writing takes a twentieth of the time.
+                now = time.monotonic()
+                due, reported = now + CHECKPOINT_SECONDS * max(1, now - began), run.step
+        module.eval()
+        return run
+
+    def _roll_back(self, run: Run, stage: Stage, safe: Path) -> None:
+        reached, setbacks = run.step, run.setbacks + 1
+        run.module.zero_grad()
+        run.restore(safe)
+        run.setbacks, run.stopped = setbacks, setbacks > MOST_SETBACKS
+        self.cluster.once(lambda: run.save(self.folder / f"{stage.name}.safetensors"))
+        self.progress.n -= (reached - run.step) * stage.cost
+        if self.cluster.leads:
+            then = (
+                f"Stopped there, after {setbacks} tries."
+                if run.stopped
+                else f"The rate is now 1/{2**setbacks}."
+            )
+            log.warning(
+                "Training diverged at step %d. Rolled back to step %d. %s", reached + 1, run.step, then
+            )
+
+    def _advance(
+        self, run: Run, stage: Stage, loss: Callable[[], Tensor | Iterable[Tensor]], rate: float
+    ) -> None:
+        parts, total, weights = loss(), torch.zeros((), device=run.device), list(run.module.parameters())
+        for part in [parts] if isinstance(parts, Tensor) else parts:
+            run.scaler.scale(part).backward()
+            total += part.detach()
+        if self.cluster.size > 1:
+            self._agree(run.module, total, 1 if stage.divided else self.cluster.size)
+        for solver in run.solvers:
+            run.scaler.unscale_(solver)
+        norm = nn.utils.clip_grad_norm_(weights, stage.clip)
+        # While there is a scale left to halve, a gradient that overflows only costs its step.
+        if not total.isfinite() or not (norm.isfinite() or run.scaler.get_scale() > 1):
+            what = "gradient" if total.isfinite() else "loss"
+            raise Diverged(
+                f"Training stopped at step {run.step + 1} of {stage.name!r}: the {what} is not finite."
+            )
+        for solver in run.solvers:
+            solver.param_groups[0]["lr"] = rate
+            run.scaler.step(solver)
+            solver.zero_grad()
+        run.scaler.update()
+        run.losses.append(total.item())
+        run.step += 1
+
+    def _agree(self, module: nn.Module, loss: Tensor, batches: int) -> None:
+        """Give every process the same loss, gradients and batch statistics."""
+        shared = [loss]
+        for weight in module.parameters():
+            if weight.requires_grad:
+                weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+                shared.append(weight.grad)
+        if batches > 1:
+            shared += [value for name, value in module.named_buffers() if "running_" in name]
+        self.cluster.add_up(shared)
+        for tensor in shared:
+            tensor /= batches

@@ -1,0 +1,1 @@
+"""Pictures, atomic and locked files, model folders, and data sets with their captions unparsed."""

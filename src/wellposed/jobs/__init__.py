@@ -1,0 +1,1 @@
+"""Work on whole folders, with a model of any kind."""

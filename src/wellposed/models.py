@@ -1,0 +1,82 @@
+"""The kinds of model, and `load`: from a name, folder or hub id to a model."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, overload
+
+from wellposed.core.model import Model
+from wellposed.core.relation_model import RelationModel
+from wellposed.errors import InputError
+from wellposed.io import storage
+from wellposed.io.files import PathLike
+from wellposed.io.locating import is_pipeline, locate
+lazy from wellposed.diffusion.loading import load_diffusion
+lazy from wellposed.diffusion.model import DiffusionModel
+lazy from wellposed.diffusion.small.training import train_small_pipeline
+lazy from wellposed.objects.model import ObjectModel
+lazy from wellposed.objects.training import train_objects
+lazy from wellposed.pixels.model import PixelModel
+lazy from wellposed.pixels.training import train_pixels
+
+
+class Kind(NamedTuple):
+    """Each field gives its function when called, so that only the kind in use is imported."""
+
+    loader: Callable[[], Callable[..., Any]]  # takes a folder, `device` and the kind's own options
+    trainer: Callable[[], Callable[..., None]]  # takes the data, a Training and the kind's own options
+
+
+KINDS = {
+    "objects": Kind(lambda: ObjectModel.from_pretrained, lambda: train_objects),
+    "pixels": Kind(lambda: PixelModel.from_pretrained, lambda: train_pixels),
+    "diffusion": Kind(lambda: load_diffusion, lambda: train_small_pipeline),
+}
+
+
+def kind_of(path: Path) -> str:
+    return "diffusion" if is_pipeline(path) else storage.read_config(path, *KINDS)["kind"]
+
+
+def options_for(function: Callable[..., object], options: dict[str, Any], what: str) -> dict[str, Any]:
+    """The options that were given. One that `function` does not take is refused, as the flag that it is."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    parameters = signature(function).parameters
+    if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for name in given:
+            if name not in parameters:
+                raise InputError(f"--{name.replace('_', '-')} is not for {what}.")
+    return given
+
+
+@overload
+def load(
+    model: Literal["clevr", "rooms", "blocks", "blocks-pixels"] = "clevr", *, device: str | None = None
+) -> RelationModel: ...
+@overload
+def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> DiffusionModel: ...
+@overload
+def load(model: Model | PathLike, *, device: str | None = None, **options: Any) -> Model: ...
+def load(model: Model | PathLike = "clevr", *, device: str | None = None, **options: Any) -> Any:
+    """Open a bundled name, a folder, a hub id or a single-file checkpoint.
+
+    `device` is by default CUDA or Apple's GPU if present, and else the CPU.
+    Stable Diffusion also takes `precision`, `prediction` and, for a single file, `config`.
+    """
+    if isinstance(model, Model):
+        return model
+    path, _ = locate(model)
+    kind = kind_of(path)
+    loader = KINDS[kind].loader()
+    given = options_for(loader, options, f"{model}, a model of the {kind} engine")
+    # diffusers fetches a pipeline's parts by its hub id.
+    return loader(model if kind == "diffusion" else path, device=device, **given)
+
+
+def load_relations(model: Model | PathLike, device: str | None = None) -> RelationModel:
+    """`load`, for work that needs a model with a world of its own."""
+    # A large pipeline is refused by its files, before it is loaded.
+    is_other = not isinstance(model, Model) and is_pipeline(locate(model)[0])
+    if is_other or not isinstance(loaded := load(model, device=device), RelationModel):
+        raise InputError(f"This needs a relation model such as clevr, and {model} is another kind.")
+    return loaded

@@ -1,0 +1,1 @@
+"""Changes a picture: plans what moves, and then retouches the pixels."""

@@ -1,0 +1,93 @@
+"""The losses that teach finding and naming."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from wellposed.nn.layers import jitter_colors
+from wellposed.objects.engine import Engine, companions
+from wellposed.objects.learning.corpus import Corpus, Sightings
+
+
+def jitter_boxes(boxes: Tensor, shift: float, scale: float) -> Tensor:
+    """Move boxes by about `shift` radii, and resize them by about the fraction `scale`."""
+    noise = torch.randn(boxes.shape).to(boxes.device)
+    return boxes + torch.cat([noise[..., :2] * shift * boxes[..., 2:].exp(), noise[..., 2:] * scale], -1)
+
+
+def _blur(crops: Tensor) -> Tensor:
+    axis = torch.arange(crops.shape[-1], device=crops.device)
+    smoother = F.normalize((-((axis - axis[:, None]) ** 2) / 2.0).exp(), 1, 1)
+    return smoother @ crops @ smoother.T
+
+
+def _between(low: float, high: float, crops: Tensor) -> Tensor:
+    return torch.empty(len(crops), 1, 1, 1).uniform_(low, high).to(crops)
+
+
+def jitter_focus(crops: Tensor) -> Tensor:
+    """Smooth the grain out of half the crops, and blur or sharpen each, as other renderers do."""
+    half = crops[::2]
+    for _ in range(2):  # a guided filter: flat areas are averaged, and edges kept
+        mean = _blur(half)
+        variance = (_blur(half * half) - mean * mean).mean(1, keepdim=True).relu()
+        half = mean.lerp(half, variance / (variance + 0.035**2))
+    crops = crops.clone()
+    crops[::2] = half
+    return crops.lerp(_blur(crops), _between(-0.4, 0.5, crops))
+
+
+def jitter_light(crops: Tensor) -> Tensor:
+    """Relight whatever differs in hue from the crop's rim: darker or brighter, and with a faint sheen."""
+    tint = crops / (crops.mean(1, keepdim=True) + 0.02)
+    rim = torch.cat([tint[..., 0], tint[..., -1]], 2).median(2).values[..., None, None]
+    # Measured against the middle, so that edge pixels change in proportion and no outline betrays it.
+    apart, quarter = (tint - rim).norm(dim=1, keepdim=True), crops.shape[-1] * 3 // 8
+    middle = apart[..., quarter:-quarter, quarter:-quarter].flatten(2).median(2).values[..., None, None]
+    differs = (apart / middle.clamp(min=0.25)).clamp(max=1)
+    # A sheen shows where a surface turns, which is where its shading changes.
+    down, across = torch.gradient(_blur(crops.mean(1, keepdim=True)), dim=(2, 3))
+    turning = (down.hypot(across) / 0.012).square().tanh() * _blur(differs) ** 6
+    sheen = turning * _between(-0.03, 0.08, crops).relu()
+    return crops * (differs * _between(-0.45, 0.17, crops)).exp() + sheen
+
+
+def finder_loss(engine: Engine, corpus: Corpus, centring: bool = False) -> Callable[[], Tensor]:
+    def loss() -> Tensor:
+        chosen = torch.randint(len(corpus), (24,))
+        left, top = torch.randint(4, (2,)).tolist()
+        pictures = F.pad(corpus.batch(chosen), (left, -left, top, -top), "replicate")
+        return engine.finder.loss(
+            jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device), centring
+        )
+
+    return loss
+
+
+def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings, harsh: bool) -> Callable[[], Tensor]:
+    """Each named object is labelled by its caption, where the finder can tell which sighting is meant.
+
+    `harsh` adds the changes that let it read pictures from other renderers.
+    """
+    index, probability, share = seen.match(corpus.named, engine.coder)
+    clear = (probability > 0.4) | ((probability > 0.005) & (share > 0.8)) | (probability == probability.max())
+    index, labels, others = index[clear], corpus.named[: len(clear)][clear], companions(seen.owner)
+
+    def loss() -> Tensor:
+        chosen = torch.randint(len(index), (64,))
+        own = index[chosen]
+        boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
+        crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
+        if harsh:
+            crops = jitter_light(jitter_focus(crops))
+        scores = engine.namer(
+            jitter_colors(crops, 0.8),
+            *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes)),
+        )
+        # The floor under each probability bounds the harm of a wrong match.
+        wanted = engine.coder.one_hot(labels[chosen].to(engine.device))
+        return -(wanted * (scores.exp() + 0.003).log()).sum(1).mean()
+
+    return loss

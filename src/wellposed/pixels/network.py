@@ -1,0 +1,157 @@
+"""The energy of a picture given a condition: residual towers at several sizes, summed.
+
+Weights are `prepare`d once, and then serve any number of Langevin steps.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wellposed.pixels.modulation import modulate
+from wellposed.pixels.presets import Preset
+
+
+class Filter(nn.Conv2d):
+    """A convolution that may be spectrally normalised, and may be followed by a 2 x 2 average."""
+
+    direction: Tensor
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int = 3, *, spectral: bool = False, halving: bool = False
+    ) -> None:
+        super().__init__(inputs, outputs, size, padding=size // 2)
+        self.spectral, self.halving = spectral, halving
+        nn.init.normal_(self.weight, std=(1.5 + halving) * (inputs * size**2) ** -0.5)
+        if spectral:
+            self.register_buffer("direction", F.normalize(torch.randn(outputs), dim=0))
+
+    @torch.no_grad()
+    def follow(self) -> None:
+        """One step of the power iteration towards the weight's first singular vector."""
+        if self.spectral:
+            matrix = self.weight.flatten(1)
+            self.direction.copy_(F.normalize(matrix @ (self.direction @ matrix), dim=0))
+
+    def kernel(self) -> Tensor:
+        return (
+            self.weight / (self.direction @ self.weight.flatten(1)).norm() if self.spectral else self.weight
+        )
+
+    def prepare(self, dtype: torch.dtype) -> None:
+        kernel = self.kernel()
+        if self.halving:  # the convolution and the average are one 4 x 4 convolution with stride 2
+            kernel = F.pad(kernel, (1, 1, 1, 1))
+            kernel = (kernel[..., 1:, :] + kernel[..., :-1, :]) / 4
+            kernel = kernel[..., 1:] + kernel[..., :-1]
+        assert self.bias is not None
+        # Both are copies, so they carry gradients only if those are being recorded now.
+        self.ready = (
+            kernel.to(dtype, copy=True, memory_format=torch.channels_last),
+            self.bias.to(dtype, copy=True),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, *self.ready, 1 + self.halving, self.padding)
+
+
+class Block(nn.Module):
+    """Two convolutions, each normalised and then scaled and shifted by the condition."""
+
+    def __init__(self, width: int, outputs: int | None, normalised: bool) -> None:
+        super().__init__()
+        self.normalised = normalised
+        self.first, self.second = (Filter(width, width, spectral=normalised) for _ in range(2))
+        self.down = None if outputs is None else Filter(width, outputs, halving=True)
+
+    def forward(self, x: Tensor, styles: Iterator[Tensor], owner: Tensor | None) -> Tensor:
+        """With an `owner`, `x` has a row a picture, and the result has a row a condition."""
+        y = self.first(x)
+        if owner is not None:
+            x, y = (t.permute(0, 2, 3, 1).index_select(0, owner).permute(0, 3, 1, 2) for t in (x, y))
+        y = modulate(y, next(styles), next(styles), self.normalised)
+        x = x + modulate(self.second(y), next(styles), next(styles), self.normalised)
+        return x if self.down is None else F.silu(self.down(x))
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.sizes = [width // 8, width // 8, width]
+        self.project, self.gate = Filter(width, sum(self.sizes), 1), nn.Parameter(torch.zeros(()))
+
+    def forward(self, x: Tensor, *_: object) -> Tensor:
+        # PyTorch's fused attention has no second derivative, which training needs.
+        queries, keys, values = self.project(x).flatten(2).mT.split(self.sizes, 2)
+        return x + self.gate * ((queries @ keys.mT).softmax(2) @ values).mT.unflatten(2, x.shape[2:])
+
+
+class Tower(nn.Module):
+    def __init__(self, plan: str, preset: Preset) -> None:
+        super().__init__()
+        widths = [3, *(preset.filters * 2**index for index in range(max(1, preset.stem)))]
+        self.stem = nn.ModuleList(Filter(*pair, halving=preset.stem > 0) for pair in pairwise(widths))
+        self.layers, width = nn.ModuleList(), widths[-1]
+        self.styles: list[int] = []  # the width of each shift and scale that it takes
+        for letter in plan:
+            if letter == "a":
+                self.layers.append(Attention(width))
+            else:
+                self.styles += [width] * 4
+                self.layers.append(
+                    Block(width, {"b": None, "h": width, "w": 2 * width}[letter], preset.normalised)
+                )
+                width *= 1 + (letter == "w")
+        self.out = nn.Linear(width, 1)
+        self.out.weight.data *= 0.1
+
+    def forward(self, x: Tensor, styles: Iterator[Tensor], owner: Tensor | None) -> Tensor:
+        for layer in self.stem:
+            x = F.silu(layer(x))
+        for index, layer in enumerate(self.layers):
+            x = layer(x, styles, None if index else owner)
+        return F.linear(F.silu(x.float()).mean((2, 3)), *self.ready)
+
+    def prepare(self, dtype: torch.dtype) -> None:
+        self.ready = self.out.weight.clone(), self.out.bias.clone()
+
+
+class EnergyNetwork(nn.Module):
+    neutral: Tensor
+
+    def __init__(self, preset: Preset, condition: int) -> None:
+        super().__init__()
+        towers = [Tower(plan, preset) for plan in preset.towers.split()]
+        self.towers, self.dtype = nn.ModuleList(towers), torch.float32
+        self.widths = [width for tower in towers for width in tower.styles]
+        self.style = nn.Linear(condition, sum(self.widths))
+        self.style.weight.data *= 0.5
+        neutral = [torch.full((width,), index % 2.0) for index, width in enumerate(self.widths)]
+        self.register_buffer("neutral", torch.cat(neutral), persistent=False)
+
+    def follow(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Filter):
+                module.follow()
+
+    def prepare(self, dtype: torch.dtype) -> None:
+        """Under `torch.no_grad`, the energies that follow have gradients for their pictures alone."""
+        self.dtype = dtype
+        for module in self.modules():
+            if isinstance(module, Filter | Tower):
+                module.prepare(dtype)
+
+    def styles(self, conditions: Tensor) -> list[Tensor]:
+        """Every block's shifts and scales, for conditions (M, width)."""
+        styles = (self.style(conditions) + self.neutral).to(self.dtype)
+        return [style.contiguous()[..., None, None] for style in styles.split(self.widths, 1)]
+
+    def forward(self, pictures: Tensor, styles: list[Tensor], owner: Tensor | None = None) -> Tensor:
+        """Each tower's energy (M, towers). Condition m is about the picture `owner[m]`, by default m."""
+        x, remaining, energies = 2 * pictures - 1, iter(styles), []
+        for index, tower in enumerate(self.towers):
+            x = F.avg_pool2d(x, 2) if index else x
+            energies.append(tower(x.to(self.dtype, memory_format=torch.channels_last), remaining, owner))
+        return torch.cat(energies, 1)

@@ -1,0 +1,135 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+TEXT = "a red cube left of a blue sphere"
+
+
+def test_generate_describe_check_rank_edit(run):
+    assert run("generate", TEXT, "--seed", 4, "--gif", "-o", "één plaatje.png")[:2] == (
+        0,
+        "één plaatje.png\n",
+    )
+    Path("één plaatje.png").rename("a.png")
+    with Image.open("a.png") as image, Image.open("één plaatje.gif") as film:
+        assert image.text == {"description": TEXT, "seed": "4"} and film.n_frames > 10
+
+    scene = json.loads(run("describe", "a.png", "--json")[1])
+    assert scene["image"] == "a.png" and {*scene["objects"][0]} == {
+        "color",
+        "shape",
+        "size",
+        "material",
+        "x",
+        "y",
+    }
+    assert {"subject": 1, "relation": "right", "object": 0} in scene["relations"]
+    assert "to the left of 1" in run("describe", "a.png")[1]
+
+    assert run("check", "a.png", TEXT)[0] == 0
+    status, out, _ = run("check", "a.png", "the cube right of the sphere")
+    assert status == 1 and out.startswith("fails")
+
+    Path("list.txt").write_text(f"a green cube\n{TEXT}\n")
+    assert run("rank", "a.png", "--from", "list.txt")[1].splitlines()[0].endswith(TEXT)
+
+    assert run("edit", "a.png", "the cube right of the sphere", "-o", "b.png")[0] == 0
+    assert run("check", "b.png", "the cube right of the sphere")[0] == 0
+
+
+def test_a_list_is_drawn_in_line_order(run):
+    Path("list.txt").write_bytes(b"\xef\xbb\xbfa cube\r\n\r\n  a sphere \r\n")
+    assert run("generate", "--from", "list.txt", "-n", 2, "-o", "out")[0] == 0
+    texts = [Image.open(f"out/0000{index}.png").text["description"] for index in range(4)]
+    assert texts == ["a cube", "a cube", "a sphere", "a sphere"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("generate 'a red cub' -o x.png", "cube"),
+        ("generate 'a cube on a ball. the ball on the cube' -o x.png", "the ball on the cube"),
+        ("generate 'a cube" + " and another" * 8 + "' -o x.png", "Too many objects"),
+        ("generate 'a cube' -n 2 -o x.png", "folder"),
+        ("generate 'a cube' -n 0 -o x", "not 0"),
+        ("generate 'a cube' --seed -1 -o x", "seed"),
+        ("generate 'a cube' -o x.jpg", ".png"),
+        ("generate 'a cube' -o list.txt/x.png", "list.txt"),
+        ("generate 'a cube' --model nothing -o x.png", "no model nothing"),
+        ("generate 'a cube' --device abacus -o x.png", "abacus"),
+        ("generate --from list.txt -o x", "line 2"),
+        ("generate --from absent.txt -o x", "absent.txt"),
+        ("edit in.png 'a cube' -o ./in.png", "never overwritten"),
+        ("describe list.txt", "list.txt cannot be read"),
+        ("check absent.png 'a cube'", "absent.png"),
+        ("train wrong.npz -o x", "ims and labels"),
+        ("train list.txt -o x", "not an npz"),
+        ("train-judge . --from-truth -o x", "wellposed data"),
+        ("train-judge wrong.npz -o x", "ims and labels"),
+        ("train wrong.npz --preset paper -o x", "not for the objects engine"),
+        ("train wrong.npz --engine pixels --also-read . -o x", "not for the pixels engine"),
+        ("generate 'a stool on a sofa' --model rooms -o x.png", "stacks nothing"),
+        ("eval relations --world rooms", "same attributes"),
+        ("eval relations --holistic clevr", "--engine pixels"),
+        ("data clevr -n 0 -o x", "1 to"),
+        ("data clevr -n 1 -o .", "not empty"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(run, line, message):
+    Path("list.txt").write_text("a cube\na cone\n")
+    Image.new("RGB", (64, 64)).save("in.png")
+    np.savez("wrong.npz", images=np.zeros(3))
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, out, errors = run(*shlex.split(line))
+    assert (status, out, errors.count("\n")) == (2, "", 1) and message in errors
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_help_loads_no_heavy_library():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "wellposed", "--help"], capture_output=True
+    )
+    assert b"generate" in result.stdout and not re.search(rb"torch|numpy", result.stderr)
+
+
+def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, ROOT], check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path], check=True)
+    program = (
+        "import sys; extras = ['mitsuba', 'drjit', 'scipy', 'huggingface_hub', 'transformers'];"
+        "sys.modules.update(dict.fromkeys(extras));"
+        "import wellposed.cli as cli; print(cli.__file__);"
+        "print(cli.main(['generate', 'a cube', '-o', 'a.png']), cli.main('data clevr -n 1 -o d'.split()))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.splitlines() == [str(tmp_path / "wellposed/cli/__init__.py"), "a.png", "0 2"]
+    assert '".[data]"' in result.stderr
+    bundled = [path.relative_to(ROOT / "src") for path in (ROOT / "src/wellposed/bundled").rglob("*.*")]
+    assert len(bundled) > 10 and all((tmp_path / path).is_file() for path in bundled)
+
+
+@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
+def test_a_pages_examples_run_and_its_links_lead_somewhere(run, page):
+    text = (ROOT / page).read_text()
+    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+        if kind == "python":
+            exec(block, {})
+        for command in re.findall(r"^wellposed (.*)", block * (kind == "sh"), re.MULTILINE):
+            command = command.replace("rule learn", "rule learn --steps 4")
+            command = command.replace("rule compare", "rule compare --clip none")
+            assert run(*shlex.split(command, comments=True))[0] == 0
+    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w-]", "", title.replace(" ", "-")) for title in titles]

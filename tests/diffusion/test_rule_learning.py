@@ -1,0 +1,184 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from PIL import Image
+
+import wellposed
+from wellposed import Diverged, InputError, Rule
+from wellposed.diffusion.rules.objective import Objective
+from wellposed.diffusion.rules.photos import find_photos, read_photos
+from wellposed.diffusion.rules.reviewing import Reviewer
+from wellposed.diffusion.rules.samples import Samples
+from wellposed.fitting import trainer as training
+
+
+@pytest.fixture
+def model():
+    return wellposed.DiffusionModel(tiny.pipeline("sd1"))
+
+
+@pytest.fixture
+def learn(model, photos, tmp_path):
+    def learn(name="rule", source=photos, **changes):
+        arguments = {"model": model} | tiny.LESSON | changes
+        return wellposed.learn_rule(source, tmp_path / f"{name}.safetensors", **arguments)
+
+    return learn
+
+
+def test_every_vector_trains_and_nothing_else(model, learn):
+    parts = torch.nn.ModuleList([model.pipeline.unet, model.pipeline.text_encoder, model.pipeline.vae])
+    before = {key: value.clone() for key, value in parts.state_dict().items()}
+    rule = learn()
+    assert (rule.vectors[0] != model.text.summarize("it hangs", 6)[0]).any(1).all()
+    assert all(torch.equal(value, before[key]) for key, value in parts.state_dict().items())
+    assert all(weight.requires_grad and weight.grad is None for weight in parts.parameters())
+
+
+def test_the_defaults_on_a_real_model_are_the_papers(model):
+    settings = wellposed.RuleSettings("a", "b").filled(model.preset, 512, 12)
+    assert (settings.vectors, settings.omega, settings.rate, settings.batch, settings.steps) == (
+        6,
+        3,
+        5e-4,
+        4,
+        3000,
+    )
+    assert settings.timesteps == (0, 1)
+    assert not any([settings.mirror, settings.paired_noise, settings.decay, settings.patience])
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"decay": True, "mirror": True, "patience": 9, "timesteps": (0.5, 1)}]
+)
+def test_a_resumed_run_equals_an_unbroken_one(changes, learn, monkeypatch, tmp_path):
+    whole, batch, calls = learn("whole", steps=5, **changes), Samples.batch, []
+
+    def interrupted(self):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return batch(self)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Samples, "batch", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        learn(steps=5, **changes)
+    assert not (tmp_path / "rule.safetensors").exists()
+    resumed = learn(steps=5, **changes)
+    assert torch.equal(resumed.vectors[0], whole.vectors[0]) and resumed.settings == whole.settings
+    assert len(calls) == 6
+
+
+def test_a_run_goes_on_for_more_steps_but_never_replaces_another_rule(learn, tmp_path):
+    learn(steps=2)
+    assert torch.equal(learn(steps=4).vectors[0], learn("long", steps=4).vectors[0])
+    saved = (tmp_path / "rule.safetensors").read_bytes()
+    for changes in ({"steps": 3}, {"steps": 4, "omega": 1}):
+        with pytest.raises(InputError, match="another name"):
+            learn(**changes)
+    assert (tmp_path / "rule.safetensors").read_bytes() == saved
+
+
+def test_running_out_of_memory_shrinks_the_micro_batch_and_keeps_the_result(model, learn, monkeypatch):
+    expected, losses = learn("roomy", batch=4), Objective.losses
+
+    def cramped(self, samples, vectors):
+        if torch.is_grad_enabled() and (len(samples) > 1 or not self.pipeline.unet.is_gradient_checkpointing):
+            raise torch.OutOfMemoryError
+        return losses(self, samples, vectors)
+
+    monkeypatch.setattr(Objective, "losses", cramped)
+    assert torch.allclose(learn(batch=4).vectors[0], expected.vectors[0], atol=2e-5)
+    assert not model.pipeline.unet.is_gradient_checkpointing
+
+
+def test_a_run_that_goes_wrong_stops_with_the_cause_and_saves_nothing(model, learn, tmp_path):
+    with pytest.raises(Diverged, match="too low"):
+        learn(rate=1e-12)
+    for name, module in model.pipeline.unet.named_modules():
+        if name.endswith("attn2.to_out.0"):
+            torch.nn.init.zeros_(module.weight)
+    with pytest.raises(Diverged, match="No gradient"):
+        learn()
+    torch.nn.init.constant_(model.pipeline.unet.conv_out.bias, torch.nan)
+    with pytest.raises(Diverged, match="not finite"):
+        learn()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_moves_the_vectors_as_float32_does(precision, families, learn, model):
+    start = model.text.summarize("it hangs", 6)[0]
+    half = learn("half", model=wellposed.load(families["sd1"], precision=precision)).vectors[0]
+    assert half.dtype == torch.float32
+    assert torch.cosine_similarity((half - start).flatten(), (learn().vectors[0] - start).flatten(), 0) > 0.8
+
+
+def test_the_last_preview_is_what_the_saved_file_draws(orchard, learn, tmp_path):
+    learn(model=orchard, previews=1)
+    run = tmp_path / "rule.run"
+    preview = np.asarray(Image.open(run / "preview-00002.png"))
+    drawn = orchard.generate("a photo of fruit", 4, rules=tmp_path / "rule.safetensors")[0]
+    assert (preview[-68:-4, 4:68] == np.asarray(drawn.image)).all()
+    assert (run / "loss.csv").read_text().startswith("step,training,held_out\n0,,") and (
+        run / "loss.png"
+    ).exists()
+
+
+def test_patience_stops_the_run_and_keeps_the_best(learn, model, monkeypatch):
+    model.preset = type(model.preset)(rule_steps=20)  # a review at every step
+    scores, start = iter([9, 5, 3, 4, 4, 1]), Reviewer.__init__
+
+    def scripted(self, *arguments):
+        start(self, *arguments)
+        self.score = lambda: next(scores)
+
+    short = learn("short", steps=2)
+    monkeypatch.setattr(Reviewer, "__init__", scripted)
+    rule = learn(steps=200, patience=2)
+    assert (rule.settings["kept_step"], rule.settings["last_loss"], next(scores)) == (2, 3, 1)
+    assert torch.equal(rule.vectors[0], short.vectors[0])
+
+
+def test_a_folder_as_people_keep_it(photos, learn, tmp_path, caplog):
+    folder = shutil.copytree(photos / "apple", tmp_path / "mes pommes")
+    (folder / "._000000.png").write_bytes(b"\0\5\26\7")
+    (folder / ".DS_Store").write_bytes(b"\0")
+    exif = Image.Exif()
+    exif[0x0112] = 6  # to be turned a quarter
+    Image.new("RGB", (64, 32), "red").save(folder / "été.JPG", exif=exif)
+    assert read_photos(find_photos(folder), 16, 4)[-1].image.size == (12, 24)
+    assert learn(source=folder, batch=4).settings["photos"] == 4 and ".DS_Store" in caplog.text
+    (folder / "torn.png").write_bytes((folder / "000000.png").read_bytes()[:200])
+    with pytest.raises(InputError, match=r"torn\.png"):
+        learn("other", source=folder)
+
+
+def test_two_processes_learn_what_one_does(families, photos, learn, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    launcher += [
+        "--local-addr=127.0.0.1",
+        "-m",
+        "wellposed",
+        "rule",
+        "learn",
+        photos,
+        "--model",
+        families["sd1"],
+    ]
+    launcher += "--scene fruit --steps 3 --batch 3 --previews 0 --precision float32 --device cpu".split()
+    launcher += ["--description", "it hangs", "-o", tmp_path / "two.safetensors"]
+    result = subprocess.run(
+        launcher, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}
+    )
+    assert result.returncode == 0, result.stderr
+    two, one = Rule.load(tmp_path / "two.safetensors"), learn(steps=3, batch=3)
+    assert torch.allclose(two.vectors[0], one.vectors[0], atol=2e-5)
+    assert two.settings["last_loss"] == pytest.approx(one.settings["last_loss"], rel=1e-4)

@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wellposed import ImpossibleDescription, InputError
+from wellposed.language.chunks import RELATIONS, ROLES, SPACE
+from wellposed.language.free_text import parse_free
+from wellposed.language.parser import parse
+
+
+def facts(text):
+    wording = parse_free(text)
+    names = ["+".join(text[start:end] for start, end in noun.spans) for noun in wording.nouns]
+    return ", ".join(
+        f"{names[t.subject]} {'not ' * t.negated}{[*SPACE.relations][t.relation]} {names[t.object]}"
+        for t in wording.facts
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("a cat left of a dog. a lamp above the cat", "cat+cat left dog, lamp above cat+cat"),
+        ("A photo of a black cat to the left of a dog in a garden, oil painting, 4k", "black cat left dog"),
+        ("oil painting, cat left of dog, sunset and clouds", "cat left dog"),
+        ("a cup of coffee is behind a laptop with a sticker and a plant", "cup of coffee behind laptop"),
+        ("a man wearing a hat in front of a dog", "man front dog"),
+        ("a room with a cat under a table", "cat below table"),
+        ("In a garden a cat sitting to the right of a dog", "cat right dog"),
+        ("To the left of the dog sits a cat", "cat left dog"),
+        ("a cat above and left of a dog", "cat above dog, cat left dog"),
+        ("a cat left of a dog and a bird", "cat left dog, cat left bird"),
+        ("cats and dogs under a tree", "cats below tree, dogs below tree"),
+        ("a cat isn\N{RIGHT SINGLE QUOTATION MARK}t left of a dog", "cat not left dog"),
+        ("a jack-in-the-box left-of a t-shirt", "jack-in-the-box left t-shirt"),
+        ("a black cat sleeps. it is left of a dog", "black cat left dog"),
+        ("a red car left of a bus. a bird above the red one", "red car+red left bus, bird above red car+red"),
+        ("a <toy> left of a stand with the rule of <fruit>.", "<toy> left stand"),
+        ("a cat left of\r\na dog\r\na lamp above the dog", "cat left dog+dog, lamp above dog+dog"),
+        ("a cat\r\nleft of a dog", "cat left dog"),
+    ],
+)
+def test_relations_are_found_in_free_text(text, meaning):
+    assert facts(text) == meaning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "two plums on the tree",
+        "view from above, a city",
+        "a man left behind",
+        "a cat on the left side of the picture",
+        "under the sea, colourful fish",
+        "it is dark under the clouds",
+        "sunset over the front of a house",
+    ],
+)
+def test_text_with_no_relation_is_left_alone(text):
+    wording = parse_free(text, listed=True)
+    assert (wording.text, wording.nouns, wording.facts) == (text, (), ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a red cube left of a blue sphere. a cylinder behind the cube",
+        "a ball above a cube and left of a can",
+        "a cube and a ball not left of a can",
+        "a cube left of a ball and a can under the cube",
+        "a ball above one cylinder and left of another",
+        "a cube left of a cube. the first cube behind a ball. it is above a can",
+    ],
+)
+def test_it_is_the_same_language(clevr, text):
+    assert parse_free(text).facts == parse(text, clevr).facts
+
+
+def test_a_listing_names_each_noun_once_and_keeps_the_rest():
+    wording = parse_free("a photo of a red apple left of a pear on a tree. a lime above the apple, 4k", True)
+    assert wording.text == "a photo of a red apple, a pear and a lime on a tree, 4k"
+    assert [wording.text[slice(*noun.spans[0])] for noun in wording.nouns] == ["red apple", "pear", "lime"]
+
+
+def test_contradictions_and_ambiguities_are_named():
+    with pytest.raises(ImpossibleDescription, match="the dog left of the cat"):
+        parse_free("a cat left of a dog. the dog left of the cat")
+    with pytest.raises(InputError, match='"a red car" or "a blue car"'):
+        parse_free("a red car left of a blue car. a bird above the car")
+
+
+PHRASES = [" ".join(phrase) for phrase in ROLES] + [" ".join(phrase) for phrase in RELATIONS] * 3
+PHRASES += [*"cat dog red photo <x> . , - \n and a the".split(" ")] * 20
+
+
+@settings(max_examples=1000, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PHRASES) | st.text(max_size=4), max_size=16), st.booleans())
+def test_any_text_is_parsed_or_refused(parts, listed):
+    try:
+        wording = parse_free(" ".join(parts), listed)
+    except InputError as error:
+        assert str(error)
+    else:
+        assert {i for t in wording.facts for i in (t.subject, t.object)} == {*range(len(wording.nouns))}
+        assert all(noun.spans and all(wording.text[a:b] for a, b in noun.spans) for noun in wording.nouns)
