@@ -25,7 +25,7 @@ from wellposed.language.description import (
 
 FORMAT_VERSION = 2
 ADDED_IN_VERSION_2 = ("arity", "symmetric", "open_nouns")
-BUNDLED = ("clevr", "rooms", "blocks")
+BUNDLED = ("clevr", "rooms", "blocks", "photos")
 RESERVED_ATTRIBUTES = ("x", "y")  # they sit beside the attributes in `describe --json`
 
 
@@ -77,7 +77,10 @@ class Vocabulary:
         try:
             if unknown := data.keys() - {"format_version", *cls.__dataclass_fields__}:
                 raise InputError(f"unknown key {sorted(unknown)[0]!r}.")
-            attributes = {name: _entries(values, name) for name, values in data["attributes"].items()}
+            attributes = {
+                name: {} if data.get("open_nouns") and not values else _entries(values, name)
+                for name, values in data["attributes"].items()
+            }
             vocabulary = cls(
                 attributes,
                 _entries(data.get("relations"), "relations"),
