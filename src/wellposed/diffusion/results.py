@@ -3,35 +3,41 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import Image
 
+from wellposed.core.results import Check, Result, Verdict
+from wellposed.core.scene import WORST
 from wellposed.diffusion.steering.attention import attention_sheet
 from wellposed.errors import InputError
 from wellposed.io.files import PathLike
 from wellposed.io.images import write_png
 
+FLAGGED = Verdict(
+    "passed by the safety checker",
+    holds=False,
+    energy=WORST,
+    reason="the model's safety checker flagged it, so it is black",
+)
 
-@dataclass(frozen=True)
-class Drawn:
-    image: Image.Image
-    description: str  # as it was asked for
+
+def safety_check(flagged: bool) -> Check:
+    """The only check that is made of a picture. Its relations are steered, but not read back."""
+    return Check((FLAGGED,), FLAGGED.energy) if flagged else Check((), 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawn(Result):
     prompt: str  # as the model read it, with the rules' tokens
-    seed: int
-    flagged: bool = False  # by the model's safety checker, which makes the picture black
     # Each related noun's (H, W) map, if it was asked for.
     attention: tuple[tuple[str, np.ndarray], ...] = field(default=(), compare=False)
 
     @property
-    def ok(self) -> bool:
-        return not self.flagged
+    def flagged(self) -> bool:
+        """By the model's safety checker, which makes the picture black."""
+        return FLAGGED in self.check.verdicts
 
     @property
     def notes(self) -> dict[str, str]:
-        return {"description": self.description, "prompt": self.prompt, "seed": str(self.seed)}
-
-    def save(self, path: PathLike) -> None:
-        """Write a PNG that holds the description, the prompt and the seed as text."""
-        write_png(path, self.image, self.notes)
+        return {**super().notes, "prompt": self.prompt}
 
     def save_attention(self, path: PathLike) -> None:
         if not self.attention:
