@@ -53,6 +53,11 @@ class Model:
     def device(self) -> torch.device:
         raise NotImplementedError
 
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the weights, and with whatever else decides the model's results."""
+        raise NotImplementedError
+
     def parse(self, description: Text) -> Description:
         """What a text says. Raises InputError if it is not understood, or cannot be true."""
         parsed = self.understand(description)
