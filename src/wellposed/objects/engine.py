@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wellposed.core.scene import WORST
 from wellposed.io.images import SIDE, working_size
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.resampling import pixel_centres
@@ -14,6 +15,7 @@ from wellposed.objects import painter
 from wellposed.objects.crops import CODE, Locator, Namer
 from wellposed.objects.finder import Finder
 from wellposed.objects.layouts import LEAST_NOISE, Prior, Relations
+from wellposed.objects.tuning import Tuning
 
 MOST_FOUND = 24
 MOST_IN_SCENE = 12
@@ -36,7 +38,7 @@ class Reading:
     objects: Objects
     log_probabilities: Tensor  # (N, values)
     odds: Tensor  # (N, N, R)
-    familiar: bool
+    own_camera: bool
 
 
 class Engine(nn.Module):
@@ -55,6 +57,7 @@ class Engine(nn.Module):
         self.painter, self.prior = painter.Painter(counts), Prior(counts)
         self.relations = Relations(counts, len(vocabulary.relations_of(2)))
         self.coder = self.namer.coder
+        self.tuning = Tuning()
         self.register_buffer("background", torch.zeros(3, self.frame[1], self.frame[0]))
         self.register_buffer("radius", torch.ones(()))  # of a typical object
         # Objects read from the training pictures. They supply unsaid attributes and appearance codes.
@@ -100,7 +103,7 @@ class Engine(nn.Module):
         crops = self.namer.crops(_of(pictures, owner), boxes)
         return self.namer(crops, latents, latents[companions(owner)])
 
-    def is_familiar(self, picture: Tensor) -> bool:
+    def has_own_camera(self, picture: Tensor) -> bool:
         """Whether the picture has the background, and so presumably the camera, that the model draws."""
         if picture.shape != self.background.shape:
             return False
@@ -119,18 +122,26 @@ class Engine(nn.Module):
         for index, picture in enumerate(pictures):
             own = (owner == index).nonzero()[:, 0]
             own = own[boxes[own, 0].argsort()]
-            objects, familiar = found.take(own), self.is_familiar(picture)
+            objects, own_camera = found.take(own), self.has_own_camera(picture)
             latents = self.to_latents(objects.boxes, (picture.shape[2], picture.shape[1]))
-            odds = self.odds(objects.attributes[None], latents[None], familiar)[0]
-            readings.append(Reading(objects, scores[own], odds, familiar))
+            odds = self.odds(objects.attributes[None], latents[None], own_camera)[0]
+            readings.append(Reading(objects, scores[own], odds, own_camera))
         return readings
 
-    def odds(self, attributes: Tensor, latents: Tensor, familiar: bool) -> Tensor:
+    def reading_of(
+        self, objects: Objects, frame: tuple[int, int] | None = None, own_camera: bool = True
+    ) -> Reading:
+        """What a faultless reading of these objects would say."""
+        odds = self.odds(objects.attributes[None], self.to_latents(objects.boxes, frame)[None], own_camera)
+        certain = WORST * (self.coder.one_hot(objects.attributes) - 1)
+        return Reading(objects, certain, odds[0], own_camera)
+
+    def odds(self, attributes: Tensor, latents: Tensor, own_camera: bool) -> Tensor:
         """The relations' log-odds (B, N, N, R) in noiseless scenes."""
         if not latents.shape[1]:
             return latents.new_zeros(len(latents), 0, 0, len(self.vocabulary.relations_of(2)))
         noise = torch.full_like(latents[..., 0], LEAST_NOISE)
-        return self.relations(attributes, latents, noise, torch.full_like(noise[:, 0], familiar))
+        return self.relations(attributes, latents, noise, torch.full_like(noise[:, 0], own_camera))
 
     def stacks(self, table: Tensor) -> Tensor:
         """Which objects (N, N) share a stack, themselves included, where `table` (N, N, R) is positive."""

@@ -13,7 +13,6 @@ from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
 
 CHAINS = 2
-MOST_STRAIN = 0.5  # about the median of true scenes
 
 
 def lay_out(
@@ -43,11 +42,11 @@ def _lay_out_alike(
     table = composing.sign_tables(engine, [d.facts for d, _ in requests for _ in range(CHAINS)], count)
     noise = np.concatenate([composing.draw_noise(rng, CHAINS, count) for _, rng in requests], 1)
     attributes = torch.from_numpy(kinds.repeat(CHAINS, 0)).to(engine.device)
-    problem = composing.Problem(attributes, table)
+    problem = composing.Problem(attributes, table, True, engine.tuning.margin)
     history: list[Tensor] = []
     z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
     strain = composing.strain(engine, problem.attributes, z, True).amax(1)
-    flaws = composing.shortfall(engine, problem, z) + (strain - MOST_STRAIN).relu()
+    flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
     flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)
     scenes = []
     for index, (best, (_, rng)) in enumerate(zip(flaws.view(-1, CHAINS).argmin(1).tolist(), requests)):

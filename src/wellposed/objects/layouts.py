@@ -1,7 +1,7 @@
 """What was learned about arrangements: one prior over scenes, and an energy per relation.
 
 Both take each object's attributes (B, N, A), latent (B, N, 3) and noise level (B, N), and whether the scene
-is `familiar` (B,): seen by the camera of the pictures that the model draws.
+has the `own_camera` (B,): that of the pictures that the model draws.
 """
 
 from collections.abc import Sequence
@@ -39,11 +39,13 @@ class SceneNetwork(nn.Module):
         self.exchanges = nn.ModuleList(Exchange(width, pair_width) for _ in range(rounds))
         self.updates = nn.ModuleList(mlp(width + pair_width, width, width) for _ in range(rounds))
 
-    def encode(self, attributes: Tensor, z: Tensor, noise: Tensor, familiar: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(
+        self, attributes: Tensor, z: Tensor, noise: Tensor, own_camera: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Features of the objects (B, N, width) and of their offsets (B, N, N, 5)."""
         noise = noise[..., None]
         z = z * (1 + noise.amax(1, keepdim=True).square()).rsqrt()
-        levels = [0.5 * noise.log() + 1, 0.05 / (noise + 0.03), familiar[:, None, None].expand_as(noise)]
+        levels = [0.5 * noise.log() + 1, 0.05 / (noise + 0.03), own_camera[:, None, None].expand_as(noise)]
         nodes = self.start(torch.cat([self.kind(self.coder.one_hot(attributes)), 2 * z, *levels], -1))
         offsets = 3 * (z[:, None] - z[:, :, None])
         offsets = torch.cat([offsets, 2 * (2 * offsets[..., :2]).tanh()], -1)
@@ -61,9 +63,9 @@ class Prior(SceneNetwork):
         super().__init__(counts, 80, 64, 3)
         self.out = nn.Linear(80, 3)
 
-    def forward(self, attributes: Tensor, z: Tensor, noise: Tensor, familiar: Tensor) -> Tensor:
+    def forward(self, attributes: Tensor, z: Tensor, noise: Tensor, own_camera: Tensor) -> Tensor:
         """The expected noiseless latents."""
-        change = self.out(self.encode(attributes, z, noise, familiar)[0])
+        change = self.out(self.encode(attributes, z, noise, own_camera)[0])
         noise = noise[..., None]
         shrink = 1 / (1 + noise.square())
         return z * shrink + change * noise * shrink.sqrt()
@@ -80,8 +82,8 @@ class Relations(SceneNetwork):
         self.pair, self.out = Exchange(48, 48), nn.Linear(48, 2 * relations)
         self.popularity = nn.Parameter(torch.zeros(relations))  # how readily captions mention each
 
-    def forward(self, attributes: Tensor, z: Tensor, noise: Tensor, familiar: Tensor) -> Tensor:
-        forth, back = self.out(F.silu(self.pair(*self.encode(attributes, z, noise, familiar)))).chunk(2, -1)
+    def forward(self, attributes: Tensor, z: Tensor, noise: Tensor, own_camera: Tensor) -> Tensor:
+        forth, back = self.out(F.silu(self.pair(*self.encode(attributes, z, noise, own_camera)))).chunk(2, -1)
         return forth + back.transpose(1, 2)
 
     @torch.no_grad()

@@ -74,7 +74,7 @@ def _tries(
     while True:
         planner = Planner(engine, examples, reading, matcher, description, frame, rng)
         after, changed = planner.plan(skip=attempt)
-        if reading.familiar:  # repaint what a moved object shaded
+        if reading.own_camera:  # repaint what a moved object shaded
             changed[: len(over)] |= (over & changed[: len(over)]).any(1)
             after = after._replace(codes=examples.nearest_codes(after.attributes, after.codes))
         yield enlarged(retoucher.apply(after, changed))

@@ -58,7 +58,7 @@ class Planner:
         self.false = [{*fact.arguments} for fact in present if not matcher.fact(fact, fact.arguments).holds]
         device, count = engine.device, len(kinds)
         self.attributes = torch.tensor(kinds, device=device)
-        self.signs = composing.sign_tables(engine, [facts], count)[0]
+        self.signs = composing.sign_tables(engine, [facts], count).pairs[0]
         self.start = torch.zeros(count, 3, device=device)
         self.start[: self.found] = engine.to_latents(reading.objects.boxes, frame)
         self.old = torch.arange(count, device=device) < self.found
@@ -106,22 +106,22 @@ class Planner:
 
     def _sample(self, free: Tensor) -> tuple[Tensor, Tensor]:
         """Layouts (CHAINS, N, 3), and how far each is from being right."""
-        engine, familiar = self.engine, self.reading.familiar
+        engine, own_camera = self.engine, self.reading.own_camera
         attributes, signs, start = (
             t.expand(CHAINS, *t.shape) for t in (self.attributes, self.signs, self.start)
         )
-        problem = composing.Problem(attributes, signs, familiar, MARGIN, start, free)
+        problem = composing.Problem(attributes, composing.Signs(signs), own_camera, MARGIN, start, free)
         noise = torch.from_numpy(composing.draw_noise(self.rng, CHAINS, len(self.start))).to(engine.device)
         z = composing.arrange(engine, problem, noise, self._stay_close)
         # Strain that the picture already had is not the edit's fault.
         allowed = torch.full_like(z[..., 0], MOST_STRAIN)
         if self.found:
-            had = composing.strain(engine, attributes[:1, self.old], start[:1, self.old], familiar)
+            had = composing.strain(engine, attributes[:1, self.old], start[:1, self.old], own_camera)
             allowed[:, self.old] += had * ~free[:, self.old]
-        strain = (composing.strain(engine, attributes, z, familiar) - allowed).relu().amax(1)
+        strain = (composing.strain(engine, attributes, z, own_camera) - allowed).relu().amax(1)
         outside = composing.outside(engine.to_boxes(z, self.frame), self.frame) * free
         moved = (free[:, :, None] | free[:, None])[..., None]
-        shortfall = composing.shortfall(engine, replace(problem, signs=signs * moved), z)
+        shortfall = composing.shortfall(engine, replace(problem, signs=composing.Signs(signs * moved)), z)
         # Nothing fits under an object that stays put, though standing just in front of it looks much alike.
         lower = z[:, None, :, 1] > z[:, :, None, 1]
         wedged = (lower & self.stacked_after & ~free[..., None] & free[:, None]).any(2).any(1)
@@ -138,7 +138,7 @@ class Planner:
     def _stay_close(self, z: Tensor, level: float) -> Tensor:
         """Keeps objects near their old places and, under an unknown camera, at their true sizes."""
         energy = (z - self.start)[..., :2].square().sum(2) / (LEASH**2 + level**2)
-        if not self.reading.familiar:
+        if not self.reading.own_camera:
             old, new = (self.engine.to_boxes(latents, self.frame) for latents in (self.start, z))
             ground_before = old[:, 1].masked_fill(~self.stacked_before, -1e4).amax(1)
             ground_after = new[:, None, :, 1].masked_fill(~self.stacked_after, -1e4).amax(2)

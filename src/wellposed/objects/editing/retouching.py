@@ -21,12 +21,12 @@ def _hue(rgb: Tensor) -> Tensor:
 class Retoucher:
     """Separates a picture (3, H, W) into floor and objects once, for any number of tries at an edit.
 
-    In a familiar picture, moved objects are painted anew. In any other they keep their own pixels.
+    In a picture by its own camera, moved objects are painted anew. In any other they keep their own pixels.
     """
 
     def __init__(self, engine: Engine, picture: Tensor, reading: Reading, frame: tuple[int, int]) -> None:
         self.engine, self.picture, self.frame = engine, picture, frame
-        self.before, self.familiar = reading.objects, reading.familiar
+        self.before, self.own_camera = reading.objects, reading.own_camera
         height, width = picture.shape[1:]
         self.scale = width / frame[0]
         self.ys = pixel_centres(height, height / frame[1], engine.device)
@@ -41,7 +41,7 @@ class Retoucher:
         blur = max(0.0, self.scale - 1.5)  # enlarged sprites need their outlines smoothed, then sharpened
         edge = 0.48 / (1 + blur)
         alpha = ramp(soften(alpha, blur), 0.5 - edge, 0.5 + edge)
-        nearness = sprites.nearness if self.familiar else self._nearness_by_ground(objects)
+        nearness = sprites.nearness if self.own_camera else self._nearness_by_ground(objects)
         return color, alpha, shade, painter.in_front(nearness)
 
     def _nearness_by_ground(self, objects: Objects) -> Tensor:
@@ -57,7 +57,7 @@ class Retoucher:
         x, y, radius = boxes[:, 0, None, None], boxes[:, 1, None, None], boxes[:, 2, None, None].exp()
         self.distance = (self.xs - x).hypot(self.ys[:, None] - y - 0.5 * radius) / radius  # from each foot
         self.floor = self._bare_floor()
-        if not self.familiar:
+        if not self.own_camera:
             self.alpha = self._refined_outlines()
         self.share = painter.visibility(self.alpha, self.ahead)
         inner = shrink(self.share, 0.7 * scale)[:, None] + 1e-6
@@ -67,7 +67,7 @@ class Retoucher:
     def _bare_floor(self) -> Tensor:
         """The picture without objects or shadows."""
         clear = 1 - grow(self.alpha.amax(0), 2 * self.scale).round()
-        if self.familiar:
+        if self.own_camera:
             usual = F.interpolate(self.engine.background[None], clear.shape, mode="bilinear")[0]
             return usual + fill(self.picture - usual, clear * (self.shade.sum(0) < FAINTEST_SHADE))
         smooth = soften(self.picture * clear, self.scale) / soften(clear, self.scale).clamp(min=1e-3)
@@ -107,7 +107,7 @@ class Retoucher:
         share = painter.visibility(self.alpha * stays, self.ahead)
         beneath = painter.blend(self.floor, self.color, share, self.shade * stays)
         covered = share.sum(0)
-        if self.familiar:
+        if self.own_camera:
             shadow = ramp(self.shade[gone].sum(0), FAINTEST_SHADE / 2, FAINTEST_SHADE)
         else:
             reach = self.distance[gone].amin(0)
@@ -141,13 +141,13 @@ class Retoucher:
         count = len(self.before.boxes)
         moved, picture, covered = changed[:count], self.picture, torch.zeros_like(self.picture[0])
         color, alpha, shade, ahead = self._place(after)
-        if not self.familiar:
+        if not self.own_camera:
             color = color * self.light.clamp(0.5, 2)
         if count:
             alpha[:count][~moved], covered = self.alpha[~moved], self.share.sum(0)
         if moved.any():
             picture, covered = self._erased(moved)
-            if not self.familiar:
+            if not self.own_camera:
                 cutouts = self._cutouts(moved, after.boxes[:count][moved])
                 color[:count][moved], alpha[:count][moved] = cutouts[:, :3], cutouts[:, 3].clamp(0, 1)
         shade = (shade[changed].sum(0, keepdim=True) - FAINTEST_SHADE).relu() * (1 - covered)

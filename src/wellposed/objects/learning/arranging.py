@@ -18,7 +18,7 @@ SHIFT, HIDDEN = 0.07, 0.15
 class NoisyScenes:
     def __init__(self, engine: Engine, corpus: Corpus, seen: Sightings) -> None:
         self.seen, self.drawn, self.device = seen, corpus.drawn, engine.device
-        # With no other looks to learn from, unfamiliar pictures are read as the familiar ones are.
+        # With no other looks to learn from, other cameras are taken to be like its own.
         self.known = 0.95 if len(corpus) > corpus.drawn else 0.5
         self.attributes = engine.coder.best(seen.scores)
         self.latents = engine.to_latents(seen.boxes.to(engine.device)).cpu()
@@ -31,13 +31,13 @@ class NoisyScenes:
         level = (torch.rand(len(index), 1) ** bias * math.log(MOST_NOISE / LEAST_NOISE)).exp() * LEAST_NOISE
         still = (torch.rand(len(index), 1) < 0.3) & (torch.rand(index.shape) < 0.6)
         noise = torch.where(still, LEAST_NOISE, level)
-        familiar = (self.seen.owner[index[:, 0]] < self.drawn) & (torch.rand(len(index)) < self.known)
+        own_camera = (self.seen.owner[index[:, 0]] < self.drawn) & (torch.rand(len(index)) < self.known)
         clean = self.latents[index]
         inputs = [
             self.attributes[index],
             clean + noise[..., None] * torch.randn_like(clean),
             noise,
-            familiar.float(),
+            own_camera.float(),
         ]
         return clean.to(self.device), [part.to(self.device) for part in inputs]
 
