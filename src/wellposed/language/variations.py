@@ -1,15 +1,18 @@
 """Parts, rewordings and falsifications of a description."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wellposed.errors import InputError
 from wellposed.language.consistency import canonical, is_possible
 from wellposed.language.description import UNSAID, Description, Fact, Thing
+from wellposed.language.labels import directed
 from wellposed.language.vocabulary import Vocabulary
 
 RESTARTS = 50
+MOST_JOINED = 5  # objects in a random description
 
 
 def single(description: Description, fact: Fact) -> Description:
@@ -24,29 +27,29 @@ def clauses(description: Description) -> list[Description]:
 
 
 def affirmed(description: Description) -> Description:
-    """Without its denied relations."""
-    return Description(description.objects, tuple(t for t in description.facts if not t.negated))
+    """Without its denied relations, and without its counts."""
+    return Description(description.objects, tuple(fact for fact in description.facts if not fact.negated))
 
 
 def is_reversible(description: Description, vocabulary: Vocabulary) -> bool:
     """Whether it states relations, all with opposites, as `inverted` and `converse` need."""
     facts = description.facts
-    return bool(facts) and all(t.predicate in vocabulary.opposite and not t.negated for t in facts)
+    return bool(facts) and all(fact.predicate in vocabulary.opposite and not fact.negated for fact in facts)
 
 
 def inverted(description: Description, vocabulary: Vocabulary, only: int | None = None) -> Description:
     """With every relation, or only one, replaced by its opposite."""
     facts = (
-        t._replace(predicate=vocabulary.opposite[t.predicate]) if only in (None, index) else t
-        for index, t in enumerate(description.facts)
+        fact._replace(predicate=vocabulary.opposite[fact.predicate]) if only in (None, index) else fact
+        for index, fact in enumerate(description.facts)
     )
-    return Description(description.objects, tuple(facts))
+    return replace(description, facts=tuple(facts), sentences=())
 
 
 def converse(description: Description, vocabulary: Vocabulary) -> Description:
     """The same facts, each told from its other object."""
-    facts = (Fact(vocabulary.opposite[t.predicate], t.arguments[::-1]) for t in description.facts)
-    return Description(description.objects, tuple(facts))
+    facts = (Fact(vocabulary.opposite[fact.predicate], fact.arguments[::-1]) for fact in description.facts)
+    return replace(description, facts=tuple(facts), sentences=())
 
 
 def misnamed(
@@ -55,8 +58,10 @@ def misnamed(
     """With one attribute of one object changed, if any can be."""
     objects = list(description.objects)
     changed = list(vocabulary.indices(objects[which]))
-    if varying := [index for index, count in enumerate(vocabulary.counts) if count > 1]:
-        count = vocabulary.counts[attribute := varying[rng.integers(len(varying))]]
+    varying = [index for index, count in enumerate(vocabulary.counts) if count > 1]
+    if varying:
+        attribute = varying[rng.integers(len(varying))]
+        count = vocabulary.counts[attribute]
         changed[attribute] = (changed[attribute] + int(rng.integers(1, count))) % count
     objects[which] = vocabulary.thing(tuple(changed))
     return Description(tuple(objects), description.facts)
@@ -82,19 +87,19 @@ def random_description(
     vocabulary: Vocabulary, kinds: Sequence[Thing], relations: int, rng: np.random.Generator
 ) -> Description:
     """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`."""
-    names = vocabulary.relations_of(2)
-    for _ in range(RESTARTS):
-        objects = [
-            kinds[index] for index in rng.choice(len(kinds), min(5, len(kinds)), replace=False).tolist()
-        ]
+    names = directed(vocabulary) or vocabulary.relations_of(2)
+    for _ in range(RESTARTS if names else 0):
+        chosen = rng.choice(len(kinds), min(MOST_JOINED, len(kinds)), replace=False)
+        objects = [kinds[index] for index in chosen.tolist()]
         found = Description(tuple(objects[:1]))
         for _ in range(20 * relations):
             known = len(found.objects)
             grows = known < len(objects) and (known == 1 or rng.random() < 0.7)
-            pair = [known if grows else int(rng.integers(known)), int(rng.integers(known))]
-            subject, other = pair[:: rng.choice([1, -1])]
-            fact = Fact(names[int(rng.integers(len(names)))], (subject, other))
-            longer = Description(tuple(objects[: known + grows]), (*found.facts, fact))
+            pair: tuple[int, ...] = (known if grows else int(rng.integers(known)), int(rng.integers(known)))
+            pair = pair[:: rng.choice([1, -1])]
+            fact = Fact(names[int(rng.integers(len(names)))], pair)
+            named = objects[: known + 1] if grows else objects[:known]
+            longer = Description(tuple(named), (*found.facts, fact))
             is_new = len(canonical(longer, vocabulary).facts) == len(longer.facts)
             if is_new and is_possible(longer, vocabulary, len(objects)):
                 found = longer
