@@ -1,4 +1,4 @@
-"""Atomic writes and plain-text reads."""
+"""Atomic writes, plain-text reads, and folders that one run at a time may write in."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 lazy import filelock
 
@@ -34,21 +34,51 @@ def atomic(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def read_text(path: PathLike) -> str:
-    too_long = InputError(f"{path} is too long. A text file may have {MOST_TEXT // 10**6} MB.")
-    pieces = []
+def same_file(first: PathLike, second: PathLike) -> bool:
+    """Whether two names lead to one file or folder, or will once the folders on their way are made."""
+    one, other = (Path(os.path.realpath(path)) for path in (first, second))
+    if one.exists() and other.exists():
+        return one.samefile(other)  # hard links, and file systems that ignore case
+    return one == other
+
+
+def require_not_input(out: PathLike, *inputs: object) -> None:
+    """Refuse to write over an input. Inputs that are not paths, such as None or an image, are ignored."""
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and same_file(out, source):
+            raise InputError(f"{out} is the input {source}, which is never overwritten. Choose another name.")
+
+
+@contextmanager
+def _text_file(path: PathLike) -> Iterator[IO[str]]:
     with Path(path).open(encoding="utf-8-sig") as file:
-        if os.fstat(file.fileno()).st_size > MOST_TEXT:
-            raise too_long
+        _require_short(os.fstat(file.fileno()).st_size, path)
         try:
-            # A pipe has no size to ask for, and one read of the limit would reserve that much memory.
-            while piece := file.read(PIECE):
-                pieces.append(piece)
-                if len(pieces) > MOST_TEXT // PIECE:
-                    raise too_long
+            yield file
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _require_short(length: int, path: PathLike) -> None:
+    if length > MOST_TEXT:
+        raise InputError(f"{path} is too long. A text file may have {MOST_TEXT // 10**6} MB.")
+
+
+def read_text(path: PathLike) -> str:
+    pieces = []
+    with _text_file(path) as file:
+        # A pipe has no size to ask for, and one read of the limit would reserve that much memory.
+        while piece := file.read(PIECE):
+            _require_short(len(pieces) * PIECE + len(piece), path)
+            pieces.append(piece)
     return "".join(pieces)
+
+
+def read_lines(path: PathLike) -> Iterator[str]:
+    """A regular file's lines as they come, without their ends."""
+    with _text_file(path) as file:
+        for line in file:
+            yield line.removesuffix("\n")
 
 
 def read_json(path: PathLike) -> Any:
@@ -99,6 +129,8 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        # The file goes before the lock does. The library refuses a lock on a file that is gone, so a run that
+        # opened it a moment ago cannot share the folder with one that makes it anew.
         with suppress(OSError):  # Windows removes no open file, and there the library does it afterwards
             (folder / LOCK).unlink()
         lock.release()
@@ -108,7 +140,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
-    """Start a resumable job in an empty folder, or accept a folder begun with the same settings."""
+    """Start a resumable job in an empty folder, or accept a folder begun with the same settings.
+
+    The caller holds the folder's lock, so any half-written files in it are a killed run's, and are removed.
+    """
     path = folder / record
     if path.exists():
         before = read_versioned(path, settings["format_version"])
@@ -122,5 +157,9 @@ def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
         raise InputError(f"{folder} is not empty. Choose a new or empty folder.")
     else:
         write_json(path, settings)
-    for leftover in folder.rglob(f"{PARTIAL}*"):  # of a run that was killed as it wrote
-        leftover.unlink()
+    for parent, subfolders, names in folder.walk():
+        # A subfolder with its own lock belongs to another run, which may be writing at this moment.
+        subfolders[:] = [name for name in subfolders if not (parent / name / LOCK).exists()]
+        for name in names:
+            if name.startswith(PARTIAL):
+                (parent / name).unlink(missing_ok=True)

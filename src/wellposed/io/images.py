@@ -1,77 +1,68 @@
-"""The one image reader, and PNG, GIF and grid writers."""
+"""All that the rest of the package does with picture files: reading, writing, and carrying an edit over."""
 
-import io
 import math
-import struct
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
-from PIL.PngImagePlugin import PngInfo
+from PIL import Image, ImageDraw, ImageFont
 
-from wellposed.errors import InputError, first_line
+from wellposed.errors import InputError
+from wellposed.io.colors import flattened, with_edit
+from wellposed.io.decoding import FULL_SIZE, decode, opened
+from wellposed.io.decoding import Picture as Picture
+from wellposed.io.decoding import require_size as require_size
+from wellposed.io.encoding import BY_SUFFIX, PNG, encode, format_for
 from wellposed.io.files import PathLike, atomic
+from wellposed.io.notes import notes_of
 
 SIDE = 128  # relation models and judges work on pictures at the area of a square with this side
-MOST_PIXELS = 64_000_000
-LONGEST_RATIO = 4
-SUFFIXES = ".png .jpg .jpeg .jpe .jfif .webp .avif .heic .heif .tif .tiff .bmp .gif .ppm .pgm".split()
-FORMATS = "PNG JPEG WEBP HEIF AVIF TIFF BMP GIF PPM".split()  # not EPS, which would start Ghostscript
-LIMITS = f"The limits are {MOST_PIXELS // 10**6} megapixels, and one side {LONGEST_RATIO} times the other."
-Picture = PathLike | Image.Image | np.ndarray
+SUFFIXES = (*BY_SUFFIX, ".pgm")  # PGM is only read, as it has no colours
 
 
-def is_picture(path: Path) -> bool:
-    """By its name. Hidden files, such as the twins that macOS leaves, are not."""
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+def is_picture(path: PathLike) -> bool:
+    """Whether it is a picture's name. Hidden files, such as the twins that macOS leaves, are not pictures."""
+    name = Path(path)
+    is_folder = str(path).endswith(("/", "\\")) or name.is_dir()
+    return name.suffix.lower() in SUFFIXES and not name.name.startswith(".") and not is_folder
 
 
-def read_image(source: Picture) -> Image.Image:
-    """A path, PIL image or (H, W, 3) uint8 array as an upright 8-bit RGB image, flattened onto white."""
-    if isinstance(source, np.ndarray):
-        if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] not in (3, 4):
-            raise InputError(f"A picture array must be (H, W, 3) uint8, not {source.shape} {source.dtype}.")
-        source = Image.fromarray(source)
-    if isinstance(source, Image.Image):
-        require_size(source.size, "The picture")
-        return _upright_rgb(source.copy(), "The picture")
-    if Path(source).suffix.lower() in (".heic", ".heif"):
-        import pillow_heif
+def read_image(source: Picture, at_least: int | None = None) -> Image.Image:
+    """A path, PIL image, or uint8 array or tensor as an upright 8-bit sRGB image, flattened onto white.
 
-        pillow_heif.register_heif_opener()
-    try:
-        with Image.open(
-            source, formats=[name for name in FORMATS if name != "HEIF" or name in Image.OPEN]
-        ) as image:
-            return _upright_rgb(image, str(source))
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"There is no picture {source}.") from None
-    except Image.DecompressionBombError:
-        raise InputError(f"{source} is too large. {LIMITS}") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, struct.error) as error:
-        raise InputError(f"{source} cannot be read as a picture: {first_line(error)}") from None
+    With `at_least`, a large JPEG or HEIC file may be decoded smaller, and faster, with neither side below
+    that length. `full_size` then gives the size that it would have had.
+    """
+    original = decode(source, at_least)
+    image = flattened(original)
+    # The rest describes the file's colours, which these no longer are.
+    image.info = {key: value for key, value in original.info.items() if key == FULL_SIZE}
+    return image
 
 
-def require_size(size: tuple[int, int], name: str) -> None:
-    if not 0 < size[0] * size[1] <= MOST_PIXELS or max(size) > LONGEST_RATIO * min(size):
-        raise InputError(f"{name} is {size[0]} x {size[1]}. {LIMITS}")
+def full_size(image: Image.Image) -> tuple[int, int]:
+    """The true upright size of a picture that `read_image` gave."""
+    return image.info.get(FULL_SIZE, image.size)
 
 
-def _upright_rgb(image: Image.Image, name: str) -> Image.Image:
-    """It may change `image`, or return it."""
-    require_size(image.size, name)
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode[0] in "IF":  # 16-bit gray, or floating point from 0 to 1, which `convert` would spoil
-        values, white = np.asarray(image), 1 if image.mode == "F" else 65535
-        values = np.where(values == image.info.get("transparency"), white, values) * np.float32(255 / white)
-        image = Image.fromarray(np.nan_to_num(values).round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def read_notes(path: PathLike) -> dict[str, str]:
+    """A file's text fields, without decoding its pixels. The EXIF comment is given as "parameters"."""
+    with opened(path) as image:
+        return notes_of(image)
+
+
+def carry_over(source: Picture, before: Image.Image, after: Image.Image) -> Image.Image:
+    """The edit `after`, with the profile and transparency of `source`, and its very pixels where untouched.
+
+    `before` is `read_image(source)`. The result has the source's mode, such as RGBA, CMYK or 16-bit gray,
+    except that a palette becomes RGB, as does gray that was given colour.
+    """
+    original = decode(source)
+    if not original.size == before.size == after.size:
+        raise InputError("The picture changed its size while it was being edited.")
+    changed = (np.asarray(before) != np.asarray(after)).any(axis=2)
+    return with_edit(original, after, changed)
 
 
 def working_size(width: int, height: int, side: int = SIDE) -> tuple[int, int]:
@@ -84,23 +75,33 @@ def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     return image if image.size == size else image.resize(size, Image.Resampling.BICUBIC)
 
 
+def require_writable(path: PathLike, source: Picture | None = None) -> None:
+    """Refuse, before any work, a name that `write_image` would refuse, for an edit of `source` if given."""
+    format_for(path, None if source is None else decode(source))
+
+
 def require_png(path: PathLike) -> None:
     if Path(path).suffix.lower() != ".png":
-        raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
+        raise InputError(f"This picture is written as PNG, so {path} must end in .png.")
 
 
-def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
-    info, file = PngInfo(), io.BytesIO()
-    for key, value in (text or {}).items():
-        info.add_text(key, value.encode(errors="replace").decode())  # a shell may pass undecodable bytes
-    image.save(file, "PNG", pnginfo=info, compress_level=2)
-    return file.getvalue()
+def write_image(path: PathLike, image: Image.Image, notes: dict[str, str] | None = None) -> None:
+    """Write the format that the name says, with the picture's profile and transparency.
+
+    `read_notes` gives the notes back, except from BMP, GIF and PPM, which hold no text.
+    """
+    content = encode(image, format_for(path, image), notes or {})
+    with atomic(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_png(path: PathLike, image: Image.Image, text: dict[str, str] | None = None) -> None:
     require_png(path)
-    with atomic(path) as partial:
-        partial.write_bytes(png_bytes(image, text))
+    write_image(path, image, text)
+
+
+def png_bytes(image: Image.Image, text: dict[str, str] | None = None) -> bytes:
+    return encode(image, PNG, text or {})
 
 
 def write_gif(path: PathLike, frames: Sequence[Image.Image]) -> None:
@@ -111,16 +112,23 @@ def write_gif(path: PathLike, frames: Sequence[Image.Image]) -> None:
 
 def grid(rows: Sequence[tuple[str, Sequence[Image.Image]]]) -> Image.Image:
     """Rows of equal-sized pictures, each under its caption."""
-    width, height = rows[0][1][0].size
-    gap, line = 4, 17
-    total = max(len(pictures) for _, pictures in rows) * (width + gap) + gap
-    captions = [textwrap.wrap(caption, math.ceil(total / 7)) for caption, _ in rows]
-    sheet = Image.new("RGB", (total, sum(len(c) * line + height + 3 * gap for c in captions)), "white")
-    pen, font, top = ImageDraw.Draw(sheet), ImageFont.load_default(13), gap
-    for caption, (_, pictures) in zip(captions, rows):
-        for text in caption:
-            pen.text((gap, top), text, "black", font)
-            top += line
+    gap = 4
+    line_height = 17
+    letter_width = 7
+    _, first_pictures = rows[0]
+    width, height = first_pictures[0].size
+    sheet_width = max(len(pictures) for _, pictures in rows) * (width + gap) + gap
+    captions = [textwrap.wrap(caption, math.ceil(sheet_width / letter_width)) for caption, _ in rows]
+    sheet_height = sum(len(lines) * line_height + height + 3 * gap for lines in captions)
+
+    sheet = Image.new("RGB", (sheet_width, sheet_height), "white")
+    pen = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(13)
+    top = gap
+    for lines, (_, pictures) in zip(captions, rows):
+        for line in lines:
+            pen.text((gap, top), line, "black", font)
+            top += line_height
         for column, picture in enumerate(pictures):
             sheet.paste(picture, (gap + column * (width + gap), top + gap))
         top += height + 3 * gap
