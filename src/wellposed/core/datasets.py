@@ -55,14 +55,19 @@ class Dataset:
 
 
 def _spelled(description: Description, vocabulary: Vocabulary) -> str:
+    relations = vocabulary.relation_index
     facts = [
-        f"Triplet(subject={fact.subject}, relation={vocabulary.relation_index.get(fact.predicate)}, "
+        f"Triplet(subject={fact.subject}, relation={relations.get(fact.predicate, fact.predicate)}, "
         f"object={', '.join(map(str, fact.arguments[1:]))}, negated={fact.negated})"
         for fact in description.facts
     ]
     objects = tuple(map(vocabulary.indices, description.objects))
     listed = f"{facts[0]}," if len(facts) == 1 else ", ".join(facts)  # as Python writes a tuple
-    return f"({objects}, ({listed}))"
+    spelled = f"({objects}, ({listed}))"
+    excluded = [thing.excluded for thing in description.objects]
+    if description.counts or any(excluded):  # only where present, since the first captions had neither
+        spelled += f" {excluded} {[vocabulary.count_phrase(description, c) for c in description.counts]}"
+    return spelled
 
 
 def vocabulary_for(source: PathLike, chosen: PathLike | None) -> Vocabulary:
@@ -87,9 +92,9 @@ def load_dataset(source: PathLike, vocabulary: Vocabulary) -> Dataset:
 
 
 def _from_npz(path: Path, vocabulary: Vocabulary) -> Dataset:
-    pictures, rows = read_labelled(path)
+    pictures, rows, more = read_labelled(path)
     try:
-        return Dataset(pictures, labels.decode(rows, vocabulary))
+        return Dataset(pictures, labels.decode(rows, vocabulary, more))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

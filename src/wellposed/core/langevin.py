@@ -20,10 +20,11 @@ def annealed(highest: float, lowest: float, count: int, pull: float) -> list[Ste
     Each removes the share `pull` of the noise it finds, and tops it up to the next level.
     """
     levels = [highest * (lowest / highest) ** (index / (count - 1)) for index in range(count)]
-    steps = [
-        Step(pull * level**2, max(lower**2 - ((1 - pull) * level) ** 2, 0) ** 0.5, level)
-        for level, lower in pairwise(levels)
-    ]
+    steps = []
+    for level, lower in pairwise(levels):
+        noise_left = (1 - pull) * level
+        top_up = max(lower**2 - noise_left**2, 0) ** 0.5
+        steps.append(Step(pull * level**2, top_up, level))
     return [*steps, Step(lowest**2, 0.0, lowest)]
 
 
@@ -49,9 +50,11 @@ def langevin(
             x = x.detach().requires_grad_()
             (gradient,) = torch.autograd.grad(energy(x, step.level).sum(), x, create_graph=traced)
         if limit is not None:
-            gradient = gradient / (gradient.norm(dim=-1, keepdim=True) * (step.level / limit)).clamp(min=1)
+            excess = gradient.norm(dim=-1, keepdim=True) * (step.level / limit)
+            gradient = gradient / excess.clamp(min=1)
         x = x.detach() - step.size * gradient + step.noise * noise
-        x = x.clamp(0, 1) if bounded else x
+        if bounded:
+            x = x.clamp(0, 1)
         if on_step is not None:
             on_step(x)
     return x

@@ -1,7 +1,8 @@
 """The scaffold of every training: claim the folder, resume or start, save, and tidy up."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,14 @@ from wellposed.io import storage
 from wellposed.io.files import PathLike, claim_folder
 
 MOST_EFFORT = 1000
+
+
+@contextmanager
+def claimed(folder: Path, record: dict[str, Any], cluster: Cluster) -> Iterator[None]:
+    """Hold a run's folder: a new one, or one whose run.json holds the same `record` of its settings."""
+    with cluster.locking(folder):
+        cluster.once(lambda: claim_folder(folder, "run.json", {"format_version": FORMAT_VERSION, **record}))
+        yield
 
 
 @dataclass(frozen=True)
@@ -47,9 +56,7 @@ class Training:
 
         `save` writes the file `last` after all others, since that file marks the run as finished.
         """
-        record = {"format_version": FORMAT_VERSION, **self.record(settings)}
-        with self.cluster.locking(self.folder):
-            self.cluster.once(lambda: claim_folder(self.folder, "run.json", record))
+        with claimed(self.folder, self.record(settings), self.cluster):
             checkpoints = self.folder / "checkpoints"
             if not (self.folder / last).exists():
                 trainer = Trainer(checkpoints, stages, self.seed, self.effort, self.cluster)
@@ -62,7 +69,7 @@ class Training:
         """For a library that writes a whole folder: it writes aside, and the files then move into place."""
         staging = self.folder / "checkpoints" / "staging"
         write(staging)
-        files: Iterable[Path] = (path for path in staging.rglob("*") if path.is_file())
+        files = [path for path in staging.rglob("*") if path.is_file()]
         for path in sorted(files, key=lambda path: path == staging / last):
             target = self.folder / path.relative_to(staging)
             target.parent.mkdir(exist_ok=True)

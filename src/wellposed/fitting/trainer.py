@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
@@ -22,9 +23,14 @@ CHECKPOINT_SECONDS = 20.0
 MOST_SETBACKS = 4
 log = logging.getLogger("wellposed")
 
+type Loss = Callable[[], Tensor | Iterable[Tensor]]
+
 
 def rise_and_fall(step: int, steps: int) -> float:
-    return min((step + 1) / (0.03 * steps + 1), 1, (steps - step) / (0.7 * steps))
+    """Up over the first 3% of the steps, and down to nothing over the last 70%."""
+    rise = (step + 1) / (0.03 * steps + 1)
+    fall = (steps - step) / (0.7 * steps)
+    return min(rise, 1, fall)
 
 
 def constant(step: int, steps: int) -> float:
@@ -68,9 +74,11 @@ class Trainer:
         effort: float = 1.0,
         cluster: Cluster | None = None,
     ) -> None:
-        self.folder, self.seed, self.cluster = folder, seed, cluster or Cluster()
+        self.folder = folder
+        self.seed = seed
+        self.cluster = cluster or Cluster()
         self.stages = {stage.name: stage for stage in stages}
-        self.steps = {s.name: max(min(2, s.steps), round(s.steps * effort)) for s in stages}
+        self.steps = {stage.name: max(min(2, stage.steps), round(stage.steps * effort)) for stage in stages}
         self.progress = tqdm(
             total=sum(stage.cost * self.steps[stage.name] for stage in stages) + 1e-3,
             bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left{postfix}",
@@ -82,7 +90,7 @@ class Trainer:
 
     def remember(self, name: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         """The result of slow work between stages, computed once however often the run resumes."""
-        path = self.folder / f"{name}.safetensors"
+        path = self._file(name)
 
         def write() -> None:
             if not path.exists():
@@ -94,15 +102,13 @@ class Trainer:
         return read_tensors(path)
 
     def skip(self, name: str) -> None:
-        self.progress.n = self.progress.last_print_n = (
-            self.progress.n + self.steps[name] * self.stages[name].cost
-        )
+        self._count_as_done(self.steps[name] * self.stages[name].cost)
 
     def fit(
         self,
         name: str,
         module: nn.Module,
-        loss: Callable[[], Tensor | Iterable[Tensor]],
+        loss: Loss,
         *,
         solvers: list[torch.optim.Optimizer] | None = None,
         watch: Callable[[Run], None] | None = None,
@@ -112,67 +118,92 @@ class Trainer:
         A loss that yields parts has each differentiated before the next is computed. The parts add up to
         the whole. `watch` is called before the first step and after each.
         """
-        stage, steps, path = self.stages[name], self.steps[name], self.folder / f"{name}.safetensors"
+        stage = self.stages[name]
+        steps = self.steps[name]
         run = Run(module, solvers or optimizers(module, stage.rate, stage.decay), stage.scaled)
-        if path.exists():
-            run.restore(path)
+        if self._file(name).exists():
+            run.restore(self._file(name))
         elif watch:
             watch(run)
-        place = f" ({list(self.stages).index(name) + 1}/{len(self.stages)})" * (len(self.stages) > 1)
-        self.progress.set_description_str(name + place)
-        self.progress.n = self.progress.last_print_n = self.progress.n + min(run.step, steps) * stage.cost
+        self.progress.set_description_str(self._title(name))
+        self._count_as_done(min(run.step, steps) * stage.cost)
+
         module.train()
-        due, reported, safe = time.monotonic() + CHECKPOINT_SECONDS, run.step, path.with_stem(f"{name}-safe")
+        checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        reported_step = run.step
         while run.step < steps and not run.stopped:
             if stage.safe_every and run.step % stage.safe_every == 0:
-                self.cluster.once(lambda: run.save(safe))
-            stream = 0 if stage.divided else self.cluster.rank + self.cluster.size * run.setbacks
+                self.cluster.once(lambda: run.save(self._file(f"{name}-safe")))
             try:
-                with seeded(self.seed, name, run.step, *[stream] * bool(stream)):
+                with seeded(*self._key(run, stage)):
                     rate = stage.rate * stage.schedule(run.step, steps) / 2**run.setbacks
                     self._advance(run, stage, loss, rate)
             except Diverged:
-                if not stage.safe_every or (run.setbacks == MOST_SETBACKS and run.step < stage.safe_every):
+                has_learned_nothing = run.setbacks == MOST_SETBACKS and run.step < stage.safe_every
+                if not stage.safe_every or has_learned_nothing:
                     raise
-                self._roll_back(run, stage, safe)
-                reported = min(reported, run.step)
+                self._roll_back(run, stage)
+                reported_step = min(reported_step, run.step)
                 continue
             if watch:
                 watch(run)
             self.progress.update(stage.cost)
-            if (began := time.monotonic()) > due or run.step == steps or run.stopped:
-                if self.cluster.leads:
-                    run.save(path)
-                self.progress.set_postfix_str(
-                    f"loss {sum(run.losses[reported:]) / (run.step - reported):.4f}"
-                )
-                # A large checkpoint is written less often, so that writing takes a twentieth of the time.
-                now = time.monotonic()
-                due, reported = now + CHECKPOINT_SECONDS * max(1, now - began), run.step
+            if time.monotonic() > checkpoint_due or run.step == steps or run.stopped:
+                checkpoint_due = self._checkpoint(run, name)
+                self.progress.set_postfix_str(f"loss {fmean(run.losses[reported_step:]):.4f}")
+                reported_step = run.step
         module.eval()
         return run
 
-    def _roll_back(self, run: Run, stage: Stage, safe: Path) -> None:
-        reached, setbacks = run.step, run.setbacks + 1
-        run.module.zero_grad()
-        run.restore(safe)
-        run.setbacks, run.stopped = setbacks, setbacks > MOST_SETBACKS
-        self.cluster.once(lambda: run.save(self.folder / f"{stage.name}.safetensors"))
-        self.progress.n -= (reached - run.step) * stage.cost
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
+    def _title(self, name: str) -> str:
+        if len(self.stages) == 1:
+            return name
+        return f"{name} ({list(self.stages).index(name) + 1}/{len(self.stages)})"
+
+    def _count_as_done(self, cost: float) -> None:
+        """Unlike `update`, this leaves the bar's estimate of the speed alone."""
+        self.progress.n += cost
+        self.progress.last_print_n = self.progress.n
+
+    def _key(self, run: Run, stage: Stage) -> tuple[object, ...]:
+        """What a step's random numbers depend on. Each process, and each try after a setback, has its own."""
+        key = (self.seed, stage.name, run.step)
+        stream = 0 if stage.divided else self.cluster.rank + self.cluster.size * run.setbacks
+        return (*key, stream) if stream else key
+
+    def _checkpoint(self, run: Run, name: str) -> float:
+        """Save the run, and return the time at which to do so again."""
+        began = time.monotonic()
         if self.cluster.leads:
-            then = (
-                f"Stopped there, after {setbacks} tries."
-                if run.stopped
-                else f"The rate is now 1/{2**setbacks}."
-            )
+            run.save(self._file(name))
+        ended = time.monotonic()
+        # A large checkpoint is written less often, so that writing takes a twentieth of the time.
+        return ended + CHECKPOINT_SECONDS * max(1, ended - began)
+
+    def _roll_back(self, run: Run, stage: Stage) -> None:
+        reached = run.step
+        setbacks = run.setbacks + 1
+        run.module.zero_grad()
+        run.restore(self._file(f"{stage.name}-safe"))
+        run.setbacks = setbacks
+        run.stopped = setbacks > MOST_SETBACKS
+        self.cluster.once(lambda: run.save(self._file(stage.name)))
+        self.progress.n -= (reached - run.step) * stage.cost
+        if run.stopped:
+            outcome = f"Stopped there, after {setbacks} tries."
+        else:
+            outcome = f"The rate is now 1/{2**setbacks}."
+        if self.cluster.leads:
             log.warning(
-                "Training diverged at step %d. Rolled back to step %d. %s", reached + 1, run.step, then
+                "Training diverged at step %d. Rolled back to step %d. %s", reached + 1, run.step, outcome
             )
 
-    def _advance(
-        self, run: Run, stage: Stage, loss: Callable[[], Tensor | Iterable[Tensor]], rate: float
-    ) -> None:
-        parts, total, weights = loss(), torch.zeros((), device=run.device), list(run.module.parameters())
+    def _advance(self, run: Run, stage: Stage, loss: Loss, rate: float) -> None:
+        parts = loss()
+        total = torch.zeros((), device=run.device)
         for part in [parts] if isinstance(parts, Tensor) else parts:
             run.scaler.scale(part).backward()
             total += part.detach()
@@ -180,7 +211,7 @@ class Trainer:
             self._agree(run.module, total, 1 if stage.divided else self.cluster.size)
         for solver in run.solvers:
             run.scaler.unscale_(solver)
-        norm = nn.utils.clip_grad_norm_(weights, stage.clip)
+        norm = nn.utils.clip_grad_norm_(run.module.parameters(), stage.clip)
         # While there is a scale left to halve, a gradient that overflows only costs its step.
         if not total.isfinite() or not (norm.isfinite() or run.scaler.get_scale() > 1):
             what = "gradient" if total.isfinite() else "loss"

@@ -36,6 +36,7 @@ class Row(NamedTuple):
     name: str  # of the picture, relative to the metadata file
     caption: str
     cells: dict[str, Any]  # the other columns, under their names as written
+    problem: str = ""  # what it lacks, if `read_rows` was asked to go on past such rows
 
     @property
     def path(self) -> Path:
@@ -64,27 +65,35 @@ def require_known_version(source: Path) -> None:
         read_versioned(record, FORMAT_VERSION)
 
 
-def read_rows(source: PathLike) -> Iterator[Row]:
-    """The rows of an imagefolder, or of its metadata file, as they come. No picture is opened."""
+def read_rows(source: PathLike, *, strict: bool = True) -> Iterator[Row]:
+    """The rows of an imagefolder, or of its metadata file, as they come. No picture is opened.
+
+    A row without a file name or a caption is an error. If not `strict`, it comes with its `problem`.
+    """
     require_known_version(Path(source))
     index = find_index(source)
     if index is None:
         raise InputError(f"{source} is not a folder with metadata.jsonl or metadata.csv.")
-    return (_row(index, line, record) for line, record in read_records(index))
+    return (_row(index, line, record, strict) for line, record in read_records(index))
 
 
-def _row(index: Path, line: int, record: Any) -> Row:
+def _row(index: Path, line: int, record: Any, strict: bool) -> Row:
     cells = dict(record) if isinstance(record, dict) else {}
     columns = {re.sub(r"[\W_]", "", column.lower()): column for column in cells}  # "File Name" is "filename"
     caption_column = next((columns[key] for key in CAPTION_COLUMNS if key in columns), None)
     caption = cells.pop(caption_column, None)
     name = cells.pop(columns.get("filename"), None)
-    if not isinstance(caption, str) or not isinstance(name, str):
-        raise InputError(
-            f"{index}, line {line}: each entry needs file_name, "
-            f"and a caption under {' or '.join(CAPTION_COLUMNS)}."
-        )
-    return Row(index, line, name.strip().replace("\\", "/"), caption, cells)
+    row = Row(index, line, _text(name).strip().replace("\\", "/"), _text(caption), cells)
+    if isinstance(caption, str) and isinstance(name, str):
+        return row
+    problem = f"each entry needs file_name, and a caption under {' or '.join(CAPTION_COLUMNS)}."
+    if strict:
+        raise InputError(f"{index}, line {line}: {problem}")
+    return row._replace(problem=problem)
+
+
+def _text(cell: object) -> str:
+    return cell if isinstance(cell, str) else ""
 
 
 def training_rows(source: PathLike) -> list[Row]:
@@ -147,6 +156,12 @@ def fitted(image: Image.Image, size: tuple[int, int], name: str) -> np.ndarray:
 
 
 def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
+    with _archive(path, keys) as archive:
+        return [np.asarray(archive[key]) for key in keys]
+
+
+@contextmanager
+def _archive(path: Path, keys: Sequence[str]) -> Iterator[np.lib.npyio.NpzFile]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             assert archive.zip is not None
@@ -158,19 +173,22 @@ def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
             if not set(keys) <= set(archive):
                 present = ", ".join(archive) or "nothing"
                 raise InputError(f"{path} must hold {' and '.join(keys)}, but holds {present}.")
-            return [np.asarray(archive[key]) for key in keys]
+            yield archive
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise InputError(f"{path} is not an npz file of plain arrays: {error}") from None
 
 
-def read_labelled(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The pictures (N, H, W, 3) of an npz file in the paper's format, and their labels."""
-    pictures, labels = read_arrays(path, "ims", "labels")
+def read_labelled(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The pictures (N, H, W, 3) of an npz file in the paper's format, its labels, and any `more_labels`."""
+    with _archive(path, ("ims", "labels")) as archive:
+        pictures = np.asarray(archive["ims"])
+        labels = np.asarray(archive["labels"])
+        more = np.asarray(archive["more_labels"]) if "more_labels" in archive else None
     if pictures.ndim != 4 or pictures.shape[3] != 3 or pictures.dtype != np.uint8 or not pictures.size:
         raise InputError(f"{path}: ims must be (N, H, W, 3) uint8, not {pictures.shape} {pictures.dtype}.")
     require_size((pictures.shape[2], pictures.shape[1]), f"Each picture of {path}")
     if labels.shape[:1] != pictures.shape[:1]:
         raise InputError(f"{path} has {len(pictures)} pictures, but labels of shape {labels.shape}.")
-    return pictures, labels
+    return pictures, labels, more

@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +17,13 @@ MOST_TEXT = 400_000_000
 PIECE = 1_000_000  # characters read at once
 LOCK = ".wellposed-lock"
 PARTIAL = ".partial-"
+
+
+def listed[Item](given: Item | Iterable[Item]) -> list[Item]:
+    """For an option that takes several texts or paths. A single one is a list of one, and not its letters."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [given]  # type: ignore[list-item]
 
 
 @contextmanager
@@ -97,6 +104,11 @@ def write_json(path: PathLike, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
+def write_json_lines(path: PathLike, records: Iterable[object]) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
 def require_version(found: object, newest: int, path: PathLike) -> None:
     """Refuse a file whose format this release does not know."""
     if not isinstance(found, int) or found < 1:
@@ -139,11 +151,13 @@ def locked(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
+def claim_folder(folder: Path, record: str, settings: dict[str, Any], other_way: str = "") -> None:
     """Start a resumable job in an empty folder, or accept a folder begun with the same settings.
 
     The caller holds the folder's lock, so any half-written files in it are a killed run's, and are removed.
+    `other_way` is one more remedy for a refusal to offer.
     """
+    alternative = f" Or {other_way}." if other_way else ""
     path = folder / record
     if path.exists():
         before = read_versioned(path, settings["format_version"])
@@ -151,10 +165,10 @@ def claim_folder(folder: Path, record: str, settings: dict[str, Any]) -> None:
         if changed:
             raise InputError(
                 f"{folder} holds a run with other settings ({', '.join(changed)}). "
-                "Repeat those settings to resume it, or choose another folder."
+                f"Repeat those settings to resume it, or choose another folder.{alternative}"
             )
     elif folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose a new or empty folder.")
+        raise InputError(f"{folder} is not empty. Choose a new or empty folder.{alternative}")
     else:
         write_json(path, settings)
     for parent, subfolders, names in folder.walk():

@@ -42,7 +42,8 @@ def jitter_colors(pictures: Tensor, strength: float, exposure: float = 0.0) -> T
     gray = pictures.mean(1, keepdim=True)
     gain = (draw(0.12) + draw(0.02, 3) + brighter).exp()
     grain = torch.randn(pictures.shape[1:]).to(pictures.device) * draw(0.015)
-    return (gray.lerp(pictures, 1 + draw(0.12)) * gain + draw(0.03) + grain).clamp_(0, 1)
+    saturated = gray.lerp(pictures, 1 + draw(0.12))
+    return (saturated * gain + draw(0.03) + grain).clamp_(0, 1)
 
 
 def mixture_loss(mass: Tensor, named: Tensor, wanted: Tensor, credit: Tensor | float = 0.0) -> Tensor:
@@ -51,10 +52,12 @@ def mixture_loss(mass: Tensor, named: Tensor, wanted: Tensor, credit: Tensor | f
     Cells have log masses (N, cells) and attribute log-probabilities `named` (N, cells, values).
     `credit` (N, M, cells) is the log of how much a draw from each cell counts.
     """
-    total, said = mass.logsumexp(1), wanted.any(2)
+    total = mass.logsumexp(1)
+    said = wanted.any(2)
     likelihood = (wanted @ named.mT + mass[:, None] + credit).logsumexp(2) - total[:, None]
-    # The likelihood fixes masses only up to a factor. The second term puts an object's near 1.
-    return -(likelihood * said).sum() / said.sum().clamp(min=1) + 0.1 * (total - 1.2).square().mean()
+    surprise = -(likelihood * said).sum() / said.sum().clamp(min=1)
+    # The likelihood fixes masses only up to a factor. This term puts an object's near 1.
+    return surprise + 0.1 * (total - 1.2).square().mean()
 
 
 class AttributeCoder(nn.Module):
@@ -64,7 +67,8 @@ class AttributeCoder(nn.Module):
 
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
-        self.counts, self.width = list(counts), sum(counts)
+        self.counts = list(counts)
+        self.width = sum(counts)
         self.register_buffer("starts", torch.tensor([0, *accumulate(counts)][:-1]), persistent=False)
 
     def one_hot(self, attributes: Tensor) -> Tensor:

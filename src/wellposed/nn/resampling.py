@@ -19,11 +19,9 @@ def cut(pictures: Tensor, boxes: Tensor, reach: float, size: int) -> Tensor:
     """Crops (N, C, size, size) reaching `reach` radii from the centres, out of (N or 1, C, H, W)."""
     step = boxes[:, 2:].exp() * (2 * reach / size)
     offsets = (torch.arange(size, device=boxes.device) + 0.5 - size / 2) * step
-    rows, columns = (
-        _tent((boxes[:, axis, None] + offsets).clamp(0.5, length - 0.5), length, step)
-        for axis, length in ((1, pictures.shape[2]), (0, pictures.shape[3]))
-    )
     count, channels, height, width = pictures.shape
+    rows = _tent((boxes[:, 1, None] + offsets).clamp(0.5, height - 0.5), height, step)
+    columns = _tent((boxes[:, 0, None] + offsets).clamp(0.5, width - 0.5), width, step)
     strips = rows @ pictures.permute(0, 2, 3, 1).reshape(count, height, width * channels).squeeze(0)
     strips = strips.view(len(boxes), size, width, channels).permute(0, 3, 1, 2).flatten(1, 2)
     return (strips @ columns.mT).view(len(boxes), channels, size, size)
@@ -33,10 +31,8 @@ def paste(sprites: Tensor, boxes: Tensor, reach: float, ys: Tensor, xs: Tensor) 
     """Sprites (..., C, S, S) as seen at the coordinates `ys` (..., H) and `xs` (..., W): (..., C, H, W)."""
     channels, size = sprites.shape[-3:-1]
     density = size / (2 * reach) / boxes[..., 2:].exp()
-    rows, columns = (
-        _tent((points - boxes[..., axis, None]) * density + size / 2, size, 0.7 * density)
-        for axis, points in ((1, ys), (0, xs))
-    )
+    rows = _tent((ys - boxes[..., 1, None]) * density + size / 2, size, 0.7 * density)
+    columns = _tent((xs - boxes[..., 0, None]) * density + size / 2, size, 0.7 * density)
     wide = (sprites.flatten(-3, -2) @ columns.mT).unflatten(-2, (channels, size))
     return rows.unsqueeze(-3) @ wide
 

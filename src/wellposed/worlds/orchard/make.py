@@ -1,6 +1,5 @@
 """Orchard data sets, as Hugging Face imagefolders."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,9 +8,9 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from wellposed.core.datasets import FORMAT_VERSION, MOST_PICTURES
 from wellposed.errors import InputError
-from wellposed.io.files import PathLike, claim_folder, write_text
+from wellposed.io.datasets import FORMAT_VERSION, MOST_PICTURES, RECORD
+from wellposed.io.files import PathLike, claim_folder, listed, locked, write_json_lines
 from wellposed.io.images import write_png
 from wellposed.worlds.orchard.captions import caption
 from wellposed.worlds.orchard.render import render
@@ -23,6 +22,10 @@ from wellposed.worlds.orchard.scenes import (
     sample_kinds,
     sample_scene,
 )
+
+# The datasets library takes any file with "train" or "test" in its name for a split, and ignores the rest.
+TRUTH = "truth/fruit.jsonl"
+EARLIER_TRUTH = "truth/train.jsonl"
 
 
 def sample_example(
@@ -40,33 +43,37 @@ def sample_example(
 
 
 def make_orchard(
-    out: PathLike, n: int, *, seed: int = 0, kinds: Sequence[str] | None = None, attached: bool = False
+    out: PathLike, n: int, *, seed: int = 0, kinds: str | Iterable[str] | None = None, attached: bool = False
 ) -> Path:
     """Write `n` pictures and metadata.jsonl into the folder `out`, and their truth into out/truth.
 
     `attached` gives photos to learn the rule from: all fruit hangs, and each of `kinds` has a subfolder.
     Run it again to resume.
     """
-    kinds = list(kinds or KINDS)
-    if unknown := [kind for kind in kinds if kind not in KINDS]:
-        raise InputError(f"The orchard has no {unknown[0]!r}. Its kinds are {', '.join(KINDS)}.")
+    kinds = listed(kinds or KINDS)
+    for kind in kinds:
+        if kind not in KINDS:
+            raise InputError(f"The orchard has no {kind!r}. Its kinds are {', '.join(KINDS)}.")
     if not (0 < n <= MOST_PICTURES and seed >= 0):
         raise InputError(f"A set takes 1 to {MOST_PICTURES:,} pictures, and a seed of 0 or more.")
     folder = Path(out)
     settings = {"world": "orchard", "n": n, "seed": seed, "kinds": kinds, "attached": attached}
-    claim_folder(folder, "dataset.json", {"format_version": FORMAT_VERSION, **settings})
-    captions, truth = [], []
+    with locked(folder):
+        claim_folder(folder, RECORD, {"format_version": FORMAT_VERSION, **settings})
+        _write_examples(folder, n, seed, kinds, attached)
+        (folder / EARLIER_TRUTH).unlink(missing_ok=True)
+    return folder
+
+
+def _write_examples(folder: Path, n: int, seed: int, kinds: list[str], attached: bool) -> None:
+    captions = []
+    truth = []
     for index in tqdm(range(n), "orchard", unit="picture", delay=2):
         scene, picture, text = sample_example(seed, index, kinds, attached)
-        name = f"{scene.fruits[0].kind}/" * attached + f"{index:06}.png"
+        name = f"{scene.fruits[0].kind}/{index:06}.png" if attached else f"{index:06}.png"
         if not (folder / name).exists():
             write_png(folder / name, Image.fromarray(picture))
         captions.append({"file_name": name, "text": text})
         truth.append({"file_name": name, "fruits": [asdict(fruit) for fruit in scene.fruits]})
-    _write_lines(folder / "truth" / "train.jsonl", truth)
-    _write_lines(folder / "metadata.jsonl", captions)
-    return folder
-
-
-def _write_lines(path: Path, records: Iterable[object]) -> None:
-    write_text(path, "".join(json.dumps(record) + "\n" for record in records))
+    write_json_lines(folder / TRUTH, truth)
+    write_json_lines(folder / "metadata.jsonl", captions)
