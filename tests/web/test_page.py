@@ -128,7 +128,8 @@ def test_read_and_edit(page, model, tmp_path):
     upload("één foto.jpg")
     expect(page.locator("#found li")).to_have_count(3)
     expect(page.locator("#marked img")).to_be_visible()
-    page.get_by_label("What should hold").fill(wish := "the cube right of the sphere")
+    wish = "the cube right of the sphere"
+    page.get_by_label("What should hold").fill(wish)
     press(page, "Edit")
     expect(page.locator("#outcome li.holds")).to_have_count(1)
     edited = Image.open(saved(page, page.locator("#edited a[download]")))

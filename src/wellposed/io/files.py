@@ -14,6 +14,7 @@ from wellposed.errors import InputError
 
 PathLike = str | os.PathLike[str]
 MOST_TEXT = 400_000_000
+LONGEST_LINE = 10_000_000
 PIECE = 1_000_000  # characters read at once
 LOCK = ".wellposed-lock"
 PARTIAL = ".partial-"
@@ -43,7 +44,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 def same_file(first: PathLike, second: PathLike) -> bool:
     """Whether two names lead to one file or folder, or will once the folders on their way are made."""
-    one, other = (Path(os.path.realpath(path)) for path in (first, second))
+    one = Path(first).resolve()
+    other = Path(second).resolve()
     if one.exists() and other.exists():
         return one.samefile(other)  # hard links, and file systems that ignore case
     return one == other
@@ -59,7 +61,6 @@ def require_not_input(out: PathLike, *inputs: object) -> None:
 @contextmanager
 def _text_file(path: PathLike) -> Iterator[IO[str]]:
     with Path(path).open(encoding="utf-8-sig") as file:
-        _require_short(os.fstat(file.fileno()).st_size, path)
         try:
             yield file
         except UnicodeDecodeError:
@@ -74,6 +75,7 @@ def _require_short(length: int, path: PathLike) -> None:
 def read_text(path: PathLike) -> str:
     pieces = []
     with _text_file(path) as file:
+        _require_short(os.fstat(file.fileno()).st_size, path)
         # A pipe has no size to ask for, and one read of the limit would reserve that much memory.
         while piece := file.read(PIECE):
             _require_short(len(pieces) * PIECE + len(piece), path)
@@ -82,9 +84,11 @@ def read_text(path: PathLike) -> str:
 
 
 def read_lines(path: PathLike) -> Iterator[str]:
-    """A regular file's lines as they come, without their ends."""
+    """A file's lines as they come, without their ends. Only their length has a limit, not their number."""
     with _text_file(path) as file:
-        for line in file:
+        for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
+            if len(line) > LONGEST_LINE:
+                raise InputError(f"{path}, line {number}: a line may have {LONGEST_LINE:,} characters.")
             yield line.removesuffix("\n")
 
 

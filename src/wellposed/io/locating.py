@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors import SafetensorError
+lazy from huggingface_hub import snapshot_download
 
 from wellposed.errors import InputError, first_line
 from wellposed.io.files import PathLike
@@ -66,6 +67,4 @@ def _is_hub_id(model: PathLike) -> bool:
 
 
 def _download(name: str, files: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
-
     return Path(str(snapshot_download(name, allow_patterns=files)))

@@ -32,9 +32,9 @@ def prompt_form(
     """A description, examples that run at a click, and the HTML that `draw` makes of them."""
 
     def answer(text: str | None, count: int, seed: int | None) -> str:
-        with visits.turn(model) as problems:
-            return draw(text or "", int(count), seed or 0)
-        return problems[0]
+        with visits.turn(model) as messages:
+            return draw(text or "", int(count), seed or 0) + messages.html
+        return messages.html
 
     with gr.Row():
         with gr.Column(scale=2):

@@ -36,33 +36,39 @@ class Guard:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
         elif scope["type"] == "http":
-            try:
-                held = await self._admit(Request(scope, receive))
-            except ValueError, RecursionError, ClientDisconnect:
-                await PlainTextResponse("The playground does not take this request.", 403)(
-                    scope, receive, send
-                )
-                return
+            await self._serve(scope, receive, send)
 
-            async def replay() -> Message:
-                return held.pop() if held else await receive()
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            held = await _admit(Request(scope, receive))
+        except ValueError, RecursionError, ClientDisconnect:
+            refusal = PlainTextResponse("The playground does not take this request.", 403)
+            await refusal(scope, receive, send)
+            return
 
-            async def mark(message: Message) -> None:
-                if message["type"] == "http.response.start":
-                    MutableHeaders(scope=message).append("Content-Security-Policy", POLICY)
-                await send(message)
+        async def replay() -> Message:
+            return held.pop() if held else await receive()
 
-            await self.app(scope, replay, mark)
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).append("Content-Security-Policy", POLICY)
+            await send(message)
 
-    async def _admit(self, request: Request) -> list[Message]:
-        """The body, if it had to be read. Raises ValueError to refuse."""
-        host, path = request.headers.get("host", ""), request.scope["path"]
-        if not HOSTS.fullmatch(host) or request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            raise ValueError
-        if path == UPLOAD or (request.method in ("GET", "HEAD") and READS.fullmatch(path)):
-            return []
-        if not CALLS.fullmatch(path) or int(request.headers.get("content-length", "")) > LONGEST_CALL:
-            raise ValueError
-        if _names_a_url(json.loads(body := await request.body())):
-            raise ValueError
-        return [{"type": "http.request", "body": body}]
+        await self.app(scope, replay, send_with_policy)
+
+
+async def _admit(request: Request) -> list[Message]:
+    """The body, if it had to be read. Raises ValueError to refuse."""
+    host = request.headers.get("host", "")
+    own_origin = f"http://{host}"
+    if not HOSTS.fullmatch(host) or request.headers.get("origin", own_origin) != own_origin:
+        raise ValueError
+    path = request.scope["path"]
+    if path == UPLOAD or (request.method in ("GET", "HEAD") and READS.fullmatch(path)):
+        return []
+    if not CALLS.fullmatch(path) or int(request.headers.get("content-length", "")) > LONGEST_CALL:
+        raise ValueError
+    body = await request.body()
+    if _names_a_url(json.loads(body)):
+        raise ValueError
+    return [{"type": "http.request", "body": body}]

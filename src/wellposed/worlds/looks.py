@@ -1,6 +1,7 @@
 """Cameras, lights and floors. World axes: x to the camera's right, y away from it, z up."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,9 +29,11 @@ class Camera:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """World points (..., 3) to pixel x, pixel y and depth (..., 3)."""
-        forward, offset = self.forward, points - self.eye
+        forward = self.forward
+        offset = points - self.eye
         depth = offset @ forward
-        x, y = offset[..., 0], offset @ np.array([0, forward[2], -forward[1]])
+        x = offset[..., 0]
+        y = offset @ np.array([0, forward[2], -forward[1]])  # down the picture
         scale = self.focal_length / depth
         return np.stack([SIZE / 2 + x * scale, SIZE / 2 + y * scale, depth], -1)
 
@@ -109,11 +112,11 @@ def varied_lighting(rng: np.random.Generator) -> Lighting:
     def lamp(azimuth: float, spread: float, power: float) -> Lamp:
         warmth = rng.normal(0, 0.07)
         return Lamp(
-            azimuth + rng.normal(0, spread),
-            rng.uniform(25, 65),
-            rng.uniform(4.5, 12),
-            power * rng.uniform(0.5, 1.5),
-            (1 + warmth, 1.0, 1 - warmth),
+            azimuth=azimuth + rng.normal(0, spread),
+            elevation=rng.uniform(25, 65),
+            width=rng.uniform(4.5, 12),
+            power=power * rng.uniform(0.5, 1.5),
+            tint=(1 + warmth, 1.0, 1 - warmth),
         )
 
     return Lighting(
@@ -126,30 +129,60 @@ def varied_lighting(rng: np.random.Generator) -> Lighting:
     )
 
 
+class _Style(NamedTuple):
+    """The parts of a look that go together."""
+
+    exposure: float
+    zoom: float
+    small: float
+    cube: float
+    stacking: float
+
+
 def varied_look(rng: np.random.Generator) -> Look:
     """A look like the original CLEVR's (dim), like Relational CLEVR's (bright), or anything between."""
     kind = rng.choice(["dim", "bright", "any"], p=[0.35, 0.35, 0.3])
-    exposure, zoom, small, cube, stacking = {
-        "dim": (rng.uniform(0.8, 1.25), rng.uniform(13.5, 17.5), 0.35, 1.0, 0.1),
-        "bright": (rng.uniform(2.0, 3.6), rng.uniform(12, 19), 0.5, rng.choice([0.71, 0.71, 1.0]), 0.35),
-        "any": (rng.uniform(0.6, 3), rng.uniform(12, 21), rng.uniform(0.35, 0.5), rng.uniform(0.7, 1), 0.25),
-    }[kind]
+    # All three are drawn, so that a seed goes on giving the pictures that the bundled models learned from.
+    styles = {
+        "dim": _Style(
+            exposure=rng.uniform(0.8, 1.25), zoom=rng.uniform(13.5, 17.5), small=0.35, cube=1.0, stacking=0.1
+        ),
+        "bright": _Style(
+            exposure=rng.uniform(2.0, 3.6),
+            zoom=rng.uniform(12, 19),
+            small=0.5,
+            cube=rng.choice([0.71, 0.71, 1.0]),
+            stacking=0.35,
+        ),
+        "any": _Style(
+            exposure=rng.uniform(0.6, 3),
+            zoom=rng.uniform(12, 21),
+            small=rng.uniform(0.35, 0.5),
+            cube=rng.uniform(0.7, 1),
+            stacking=0.25,
+        ),
+    }
+    style = styles[kind]
     albedo = rng.uniform(0.6, 0.85) if kind == "bright" else rng.uniform(0.45, 0.7)
     floor = albedo * np.exp(rng.normal(0, 0.15 if kind == "any" else 0.02, 3))
     red, green, blue = floor.clip(0, 0.95)
+    camera = Camera(
+        pitch=rng.uniform(22, 42 if kind == "any" else 34),
+        distance=rng.uniform(9.5, 13),
+        zoom=style.zoom,
+        height=rng.uniform(-0.3, 1.2),
+    )
     return Look(
-        Camera(
-            rng.uniform(22, 42 if kind == "any" else 34), rng.uniform(9.5, 13), zoom, rng.uniform(-0.3, 1.2)
-        ),
+        camera,
         floor=(red, green, blue),
         pool=(rng.uniform(-4, 4), rng.uniform(-5, 0), rng.uniform(4, 9)),
         falloff=rng.uniform(0.1, 0.6),
-        exposure=exposure,
-        small=small,
-        cube=cube,
+        exposure=style.exposure,
+        small=style.small,
+        cube=style.cube,
         bevel=rng.choice([0.05, 0.1, 0.15]),
         saturation=rng.uniform(0.85, 1.15),
         most_objects=7,
-        stacking=stacking,
+        stacking=style.stacking,
         least_visible=0.45,
     )

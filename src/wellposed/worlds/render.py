@@ -20,6 +20,7 @@ from wellposed.worlds.world import Scene, World
 
 BATCH = 10  # Mitsuba offsets rays in proportion to their coordinates, so the row must stay short
 SPACING = 20.0
+HORIZON = 400
 
 
 @cache
@@ -35,22 +36,60 @@ def variant() -> str:
 
 def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
     """Up to BATCH scenes as (N, SIZE, SIZE, 3) uint8 sRGB."""
-    scalar = variant() == "scalar_rgb"
+    is_scalar = variant() == "scalar_rgb"
     places = [np.array([(index - (len(scenes) - 1) / 2) * SPACING, 0, 0]) for index in range(len(scenes))]
-    parts: dict[str, list[Piece]] = defaultdict(list)
+    materials = _materials(lighting)
+    pieces_by_finish = _pieces(world, scenes, places)
+    description = {
+        "type": "scene",
+        "integrator": {"type": "path", "max_depth": 3} if is_scalar else {"type": "floor_tracer"},
+        "sky": {
+            "type": "envmap",
+            "bitmap": mi.Bitmap(lighting.environment()),
+            "to_world": mi.ScalarTransform4f().rotate([1, 0, 0], 90),
+        },
+        "sensor": {
+            "type": "batch",
+            "film": _film(len(scenes)),
+            "sampler": {"type": "multijitter", "sample_count": lighting.samples},
+            **{f"camera{index:02}": _camera(*pair) for index, pair in enumerate(zip(scenes, places))},
+        },
+        **{finish: _merge(pieces, materials[finish]) for finish, pieces in pieces_by_finish.items()},
+    }
+    loaded = mi.load_dict(description, parallel=False)
+    row = np.nan_to_num(np.array(mi.render(loaded, seed=seed)))
+    if is_scalar:
+        # The library's tracer does not mark the scenery, so a quick pass without it finds the objects.
+        objects = {key: value for key, value in description.items() if key not in ("scenery", "sky")}
+        row[..., -1] = np.array(mi.render(mi.load_dict(objects), spp=4))[..., -1]
+        if world.scenery(scenes[0].look):  # nor does it stop there, and walls would light each other
+            direct_light = mi.load_dict({"type": "path", "max_depth": 2})
+            direct = mi.render(loaded, integrator=direct_light, seed=seed, spp=9)
+            row[..., :3] = np.where(row[..., -1:] > 0, row[..., :3], np.array(direct)[..., :3])
+    exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
+    channels = np.stack(np.split(row, len(scenes), 1))
+    return _to_srgb(_smooth_floor(channels, lighting.smoothing) * exposure)
+
+
+def _pieces(world: World, scenes: Sequence[Scene], places: list[np.ndarray]) -> dict[str, list[Piece]]:
+    """All that is in the scenes, by its finish, moved to its scene's place in the row."""
+    pieces: dict[str, list[Piece]] = defaultdict(list)
     for scene, place in zip(scenes, places):
         floor = _floor(place is places[0], place is places[-1])
         for piece in (Piece(floor, scene.look.floor_colors(floor.points)), *world.scenery(scene.look)):
-            parts["scenery"].append(
-                piece._replace(mesh=piece.mesh._replace(points=piece.mesh.points + place))
-            )
+            moved = piece.mesh._replace(points=piece.mesh.points + place)
+            pieces["scenery"].append(Piece(moved, piece.color))
         for item in scene.solids:
             for (points, normals, faces), paint, finish in world.pieces(item, scene.look):
                 placed = Mesh(item.placed(points) + place, turned(normals, item.turn), faces)
-                parts[finish].append(Piece(placed, paint))
+                pieces[finish].append(Piece(placed, paint))
+    return pieces
+
+
+def _materials(lighting: Lighting) -> dict[str, dict[str, Any]]:
     color = {"type": "mesh_attribute", "name": "vertex_color"}
     matte = {"type": "diffuse", "reflectance": color}
-    materials: dict[str, dict[str, Any]] = {
+    return {
         "scenery": {"type": "twosided", "both": matte},
         "matte": matte,
         "glossy": {
@@ -65,52 +104,31 @@ def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int)
             "specular_reflectance": color,
         },
     }
-    description = {
-        "type": "scene",
-        "integrator": {"type": "path", "max_depth": 3} if scalar else {"type": "floor_tracer"},
-        "sky": {
-            "type": "envmap",
-            "bitmap": mi.Bitmap(lighting.environment()),
-            "to_world": mi.ScalarTransform4f().rotate([1, 0, 0], 90),
-        },
-        "sensor": {
-            "type": "batch",
-            "film": _film(len(scenes)),
-            "sampler": {"type": "multijitter", "sample_count": lighting.samples},
-            **{f"camera{index:02}": _camera(*pair) for index, pair in enumerate(zip(scenes, places))},
-        },
-        **{finish: _merge(pieces, materials[finish]) for finish, pieces in parts.items()},
-    }
-    loaded = mi.load_dict(description, parallel=False)
-    row = np.nan_to_num(np.array(mi.render(loaded, seed=seed)))
-    if scalar:  # the library's tracer does not mark the scenery, so a quick pass without it finds the objects
-        objects = mi.load_dict(
-            {key: value for key, value in description.items() if key not in ("scenery", "sky")}
-        )
-        row[..., -1] = np.array(mi.render(objects, spp=4))[..., -1]
-        if world.scenery(scenes[0].look):  # nor does it stop there, and walls would light each other
-            direct = mi.render(
-                loaded, integrator=mi.load_dict({"type": "path", "max_depth": 2}), seed=seed, spp=9
-            )
-            row[..., :3] = np.where(row[..., -1:] > 0, row[..., :3], np.array(direct)[..., :3])
-    exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
-    channels = np.stack(np.split(row, len(scenes), 1))
-    linear = (_smooth_floor(channels, lighting.smoothing) * exposure).clip(0, 1)
+
+
+def _to_srgb(light: np.ndarray) -> np.ndarray:
+    linear = light.clip(0, 1)
     srgb = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return (srgb * 255).round().astype(np.uint8)
 
 
 def _smooth_floor(channels: np.ndarray, sigma: float) -> np.ndarray:
     """Average the grain out of the bare scenery: where the last channel, alpha, is 0."""
-    color, floor = channels[..., :3], channels[..., -1:] < 1e-3
+    color = channels[..., :3]
+    floor = channels[..., -1:] < 1e-3
     blurred = gaussian_filter(np.concatenate([color * floor, floor], -1), (0, sigma, sigma, 0))
     return np.where(floor, blurred[..., :3] / blurred[..., 3:].clip(1e-6), color)
 
 
 @cache
 def _floor(first: bool, last: bool) -> Mesh:
-    across = [-400] * first + [*np.linspace(-SPACING / 2, SPACING / 2, 21)] + [400] * last
-    x, y = np.meshgrid(across, [-60, *np.linspace(-10, 16, 27), 400])
+    """One scene's strip of floor. The strips at the row's ends reach out to the horizon."""
+    across = [*np.linspace(-SPACING / 2, SPACING / 2, 21)]
+    if first:
+        across.insert(0, -HORIZON)
+    if last:
+        across.append(HORIZON)
+    x, y = np.meshgrid(across, [-60, *np.linspace(-10, 16, 27), HORIZON])
     return sheet(np.stack([x, y, 0 * x], -1))
 
 

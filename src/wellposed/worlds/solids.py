@@ -56,11 +56,13 @@ def _octants(shape: str, steps: int) -> Mesh:
     core = np.dstack([np.sign(outward) if shape == "cube" else outward, np.sign(latitude)])
     # One more ring at each pole closes the flat ends.
     pole = np.broadcast_to([0.0, 0.0, 1.0], (1, len(around), 3))
-    core, normals = (np.concatenate([-pole, rings, pole]).reshape(-1, 3) for rings in (core, normals))
+    core = np.concatenate([-pole, core, pole]).reshape(-1, 3)
+    normals = np.concatenate([-pole, normals, pole]).reshape(-1, 3)
     return Mesh(core, normals, grid_faces(len(up) + 2, len(around)))
 
 
 def turned(points: np.ndarray, angle: float) -> np.ndarray:
     """Rotate (V, 3) points about the vertical axis."""
-    cos, sin = np.cos(angle), np.sin(angle)
+    cos = np.cos(angle)
+    sin = np.sin(angle)
     return points @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])

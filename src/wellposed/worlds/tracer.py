@@ -26,7 +26,8 @@ def register_floor_tracer() -> None:
                 hit = scene.ray_intersect(ray, mi.RayFlags.All, True)
                 # Matte surfaces sample the sky directly, so only reflections in metal may add it by escaping.
                 light = light + carried * scene.environment().eval(hit, glossy & ~hit.is_valid())
-                material, context = hit.bsdf(), mi.BSDFContext()
+                material = hit.bsdf()
+                context = mi.BSDFContext()
                 glossy = ~mi.has_flag(material.flags(), mi.BSDFFlags.DiffuseReflection)
                 # Only the scenery's material has two sides.
                 on_object = hit.is_valid() & ~mi.has_flag(material.flags(), mi.BSDFFlags.BackSide)
@@ -39,8 +40,16 @@ def register_floor_tracer() -> None:
                 depth = depth + dr.select(on_object, 1, 0)
                 return alive & (onward.pdf > 0), sampler, ray, depth, carried * weight, light, glossy
 
-            start = (mi.Bool(active), sampler, mi.Ray3f(ray), mi.UInt32(0), mi.Color3f(1), mi.Color3f(0))
-            *_, depth, _, light, _ = dr.while_loop((*start, mi.Bool(True)), lambda alive, *_: alive, bounce)
+            start = (
+                mi.Bool(active),  # alive
+                sampler,
+                mi.Ray3f(ray),
+                mi.UInt32(0),  # depth: the objects met so far
+                mi.Color3f(1),  # carried: the share of light that the path still passes on
+                mi.Color3f(0),  # light
+                mi.Bool(True),  # glossy: whether the last bounce was a reflection
+            )
+            *_, depth, _, light, _ = dr.while_loop(start, lambda alive, *_: alive, bounce)
             light = dr.select(light < BRIGHTEST, light, dr.select(dr.isnan(light), 0, BRIGHTEST))
             return light, depth > 0, []
 

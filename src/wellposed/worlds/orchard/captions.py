@@ -8,10 +8,8 @@ import numpy as np
 
 from wellposed.worlds.orchard.scenes import KINDS, Scene
 
-OPENINGS = (
-    ["a", "a", "a", "the", "one"],
-    ["photo", "photo", "picture", "image", "view", "rendering", "snapshot"],
-)
+ARTICLES = ["a", "a", "a", "the", "one"]  # a word that stands several times is picked more often
+MEDIA = ["photo", "photo", "picture", "image", "view", "rendering", "snapshot"]
 STYLES = """
 good nice clear sharp bright close-up cropped small large simple plain detailed
 """.split()
@@ -38,9 +36,14 @@ def fruit_phrase(kinds: Sequence[str], colors: bool = False) -> str:
     """Such as "two apples and an orange"."""
     parts = []
     for name, count in Counter(kinds).items():
-        noun = f"{KINDS[name].color_name} " * colors + (name if count == 1 else KINDS[name].plural)
-        parts.append(f"{['an' if noun[0] in 'aeiou' else 'a', 'two', 'three'][count - 1]} {noun}")
-    return " and ".join([", ".join(parts[:-1]), parts[-1]] if parts[:-1] else parts)
+        noun = name if count == 1 else KINDS[name].plural
+        if colors:
+            noun = f"{KINDS[name].color_name} {noun}"
+        article = "an" if noun[0] in "aeiou" else "a"
+        number = (article, "two", "three")[count - 1]
+        parts.append(f"{number} {noun}")
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def prompt(kinds: Sequence[str]) -> str:
@@ -48,33 +51,52 @@ def prompt(kinds: Sequence[str]) -> str:
 
 
 def caption(scene: Scene, rng: np.random.Generator) -> str:
-    def pick(choices: Sequence[str], chance: float = 1.0) -> str:
-        return choices[int(rng.integers(len(choices)))] if rng.random() < chance else ""
-
-    def idle(most: int) -> str:
-        words = (
-            pick(IDLE, 0.7) or "".join(pick(LETTERS) for _ in range(rng.integers(1, 6))) for _ in range(most)
-        )
-        return " ".join(list(words)[: rng.integers(1, most + 1)]) if rng.random() < 0.4 else ""
-
-    kinds, attached = [fruit.kind for fruit in scene.fruits], [fruit.attached for fruit in scene.fruits]
-    subject = fruit_phrase(kinds, colors=rng.random() < 0.25)
-    if rng.random() < 0.12:
-        subject = pick(["fruits", "fruits", "fruit"])
-    elif len(kinds) > 1 and rng.random() < 0.15:  # no numbers
-        plurals = " and ".join(KINDS[kind].plural for kind in dict.fromkeys(kinds))
-        subject = f"{pick(['a few', 'some'], 0.5)} {plurals}"
-    opening = f"{pick(OPENINGS[0])} {pick(STYLES, 0.4)} {pick(OPENINGS[1])} of"
-    state = pick(ATTACHED, 0.7) if all(attached) else "" if any(attached) else pick(LOOSE, 0.2)
+    subject = _subject([fruit.kind for fruit in scene.fruits], rng)
+    opening = f"{_pick(rng, ARTICLES)} {_pick(rng, STYLES, 0.4)} {_pick(rng, MEDIA)} of"
+    state = _state([fruit.attached for fruit in scene.fruits], rng)
     # These say nothing either: the model must not know beforehand what a rule or its denial means.
-    lead = pick(["with the rule of", "not with the rule of"], 0.5) or pick([",", "."], 0.5)
+    lead = _pick(rng, ["with the rule of", "not with the rule of"], 0.5) or _pick(rng, [",", "."], 0.5)
     parts = [
-        pick([opening, opening, opening, idle(2)], 0.8),
+        _pick(rng, [opening, opening, opening, _idle_words(rng, 2)], 0.8),
         subject,
-        pick(PLACES),
+        _pick(rng, PLACES),
         lead,
-        idle(4),
+        _idle_words(rng, 4),
         state,
-        idle(3),
+        _idle_words(rng, 3),
     ]
-    return " ".join(" ".join(parts).split()).replace(" ,", ",").replace(" .", ".") + pick(["."], 0.3)
+    text = " ".join(" ".join(parts).split()).replace(" ,", ",").replace(" .", ".")
+    return text + _pick(rng, ["."], 0.3)
+
+
+def _pick(rng: np.random.Generator, choices: Sequence[str], chance: float = 1.0) -> str:
+    """One of the choices with that chance, and else nothing."""
+    return choices[int(rng.integers(len(choices)))] if rng.random() < chance else ""
+
+
+def _subject(kinds: list[str], rng: np.random.Generator) -> str:
+    counted = fruit_phrase(kinds, colors=rng.random() < 0.25)
+    if rng.random() < 0.12:
+        return _pick(rng, ["fruits", "fruits", "fruit"])
+    if len(kinds) > 1 and rng.random() < 0.15:
+        plurals = " and ".join(KINDS[kind].plural for kind in dict.fromkeys(kinds))
+        return f"{_pick(rng, ['a few', 'some'], 0.5)} {plurals}"
+    return counted
+
+
+def _state(attached: list[bool], rng: np.random.Generator) -> str:
+    if all(attached):
+        return _pick(rng, ATTACHED, 0.7)
+    return "" if any(attached) else _pick(rng, LOOSE, 0.2)
+
+
+def _idle_words(rng: np.random.Generator, most: int) -> str:
+    """Often none. Some are made-up words."""
+    if rng.random() >= 0.4:
+        return ""
+    words = [_pick(rng, IDLE, 0.7) or _made_up_word(rng) for _ in range(most)]
+    return " ".join(words[: rng.integers(1, most + 1)])
+
+
+def _made_up_word(rng: np.random.Generator) -> str:
+    return "".join(_pick(rng, LETTERS) for _ in range(rng.integers(1, 6)))

@@ -5,8 +5,12 @@ import numpy as np
 from wellposed.worlds.orchard.scenes import KINDS, SIZE, Branch, Color, Fruit, Scene
 
 Y, X = np.mgrid[:SIZE, :SIZE].astype(np.float32) + 0.5
-BARK, STALK = (96, 72, 54), (62, 48, 36)
-LEAF, HILL, HORIZON, ZENITH = (42, 116, 76), (168, 210, 204), (218, 238, 250), (120, 182, 240)
+BARK = (96, 72, 54)
+STALK = (62, 48, 36)
+LEAF = (42, 116, 76)
+HILL = (168, 210, 204)
+HORIZON = (218, 238, 250)
+ZENITH = (120, 182, 240)
 STUB = 2.5  # what a loose fruit keeps of its stalk
 
 
@@ -54,7 +58,9 @@ def _stalk(canvas: np.ndarray, fruit: Fruit, branch: Branch) -> None:
 
 def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
     kind = KINDS[fruit.kind]
-    u, v = (X - fruit.x) / (fruit.scale * kind.half_width), (Y - fruit.y) / (fruit.scale * kind.half_height)
+    # The fruit's own axes, on which its outline is near the unit circle.
+    u = (X - fruit.x) / (fruit.scale * kind.half_width)
+    v = (Y - fruit.y) / (fruit.scale * kind.half_height)
     if fruit.kind == "pear":
         u = u / (0.8 + 0.27 * np.tanh(3 * v))
     radius = np.hypot(u, v)
@@ -63,5 +69,6 @@ def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
     if fruit.kind in ("lemon", "lime"):  # pointed ends
         radius += 0.13 * v**2 * (1 - np.exp(-25 * u**2))
     color = _shaded(kind.color, (1.06 - 0.13 * np.hypot(u + 0.35, v + 0.4) ** 1.5).clip(0, 1))
+    # A highlight at the upper left.
     color += (255 - color) * 0.6 * np.exp(-14 * ((u + 0.38) ** 2 + (v + 0.3) ** 2))
     _paint(canvas, (radius - 1) * kind.half_width, color)

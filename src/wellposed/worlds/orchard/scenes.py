@@ -30,7 +30,8 @@ KINDS = {
     "plum": Kind("plums", "purple", (104, 62, 184), 5.7, 6.7),
     "lime": Kind("limes", "green", (44, 168, 56), 5.7, 6.0),
 }
-SEEN, UNSEEN = tuple(KINDS)[:4], tuple(KINDS)[4:]  # by the rule that `eval rules` learns
+SEEN = tuple(KINDS)[:4]  # by the rule that `eval rules` learns
+UNSEEN = tuple(KINDS)[4:]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def sample_scene(rng: np.random.Generator, kinds: Sequence[str], attached: Seque
     while True:
         fruits = []
         for kind, hangs in zip(kinds, attached):
-            x, scale = rng.uniform(9, SIZE - 9), rng.uniform(0.94, 1.08)
+            x = rng.uniform(9, SIZE - 9)
+            scale = rng.uniform(0.94, 1.08)
             half = scale * KINDS[kind].half_height
             y = rng.uniform(float(branch.y(x)) + 11 + half, SIZE - 3 - half)
             fruits.append(Fruit(kind, x, y, scale, rng.uniform(-0.08, 0.08), hangs))
