@@ -16,6 +16,8 @@ lazy from wellposed.diffusion.model import DiffusionModel
 lazy from wellposed.diffusion.small.training import train_small_pipeline
 lazy from wellposed.objects.model import ObjectModel
 lazy from wellposed.objects.training import train_objects
+lazy from wellposed.photos.model import PhotoModel
+lazy from wellposed.photos.training import train_photos
 lazy from wellposed.pixels.model import PixelModel
 lazy from wellposed.pixels.training import train_pixels
 
@@ -30,6 +32,7 @@ class Kind(NamedTuple):
 KINDS = {
     "objects": Kind(lambda: ObjectModel.from_pretrained, lambda: train_objects),
     "pixels": Kind(lambda: PixelModel.from_pretrained, lambda: train_pixels),
+    "photos": Kind(lambda: PhotoModel.from_pretrained, lambda: train_photos),
     "diffusion": Kind(lambda: load_diffusion, lambda: train_small_pipeline),
 }
 
@@ -56,11 +59,14 @@ def load(
 @overload
 def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> DiffusionModel: ...
 @overload
+def load(model: Literal["photos"], *, device: str | None = None, **options: Any) -> PhotoModel: ...
+@overload
 def load(model: Model | PathLike, *, device: str | None = None, **options: Any) -> Model: ...
 def load(model: Model | PathLike = "clevr", *, device: str | None = None, **options: Any) -> Any:
     """Open a bundled name, a folder, a hub id or a single-file checkpoint.
 
     `device` is by default CUDA or Apple's GPU if present, and else the CPU.
+    A photo model also takes `detector`, another OWL-ViT or OWLv2 as a hub id or a folder.
     Stable Diffusion also takes `precision`, `prediction` and, for a single file, `config`.
     """
     if isinstance(model, Model):

@@ -1,0 +1,1 @@
+"""The `photos` kind of model: it reads real pictures with pretrained detectors, and does not draw."""

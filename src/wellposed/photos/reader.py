@@ -1,0 +1,245 @@
+"""From pictures to scenes, in two steps: the detectors' features, and then the nouns that are asked."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import batched
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from wellposed.core.boxes import BoxRelations, between_odds, place_odds
+from wellposed.core.model import working
+from wellposed.core.scene import WORST, Features, Finding, Scene, SeenObject
+from wellposed.errors import InputError
+from wellposed.language.description import Thing
+from wellposed.photos import features as stored
+from wellposed.photos.calibration import Calibration, Settings, Weights
+from wellposed.photos.colors import COLORS
+from wellposed.photos.detectors import CocoDetector, OpenDetector
+from wellposed.photos.features import Batch
+from wellposed.photos.nouns import COCO, LANDMARKS, Search, search_for
+from wellposed.photos.presence import FEWEST_PROPOSALS, Proposals, propose
+
+CPU = torch.device("cpu")
+ROWS = 1024  # pictures times nouns, weighed at once
+KEPT_PHRASES = 4096
+DOUBTFUL = -2.5  # the odds below which a further copy of a noun is left out of a scene
+TEST_SLOPE = 3.0
+LONGEST_SIDE = 1280  # a larger picture is first reduced by a whole factor, which is quick
+VAGUE = ("object", "thing", "item", "something", "anything", "shape", "stuff")
+COLOR_VALUES = [("color", name) for name in COLORS]
+
+
+class Sightings(NamedTuple):
+    """One entry for each noun that a thing may be."""
+
+    picture: Tensor
+    noun: Tensor
+    thing: Tensor  # the box that stands for it
+    odds: Tensor
+
+
+class PhotoReader:
+    def __init__(self, weights: Weights, settings: Settings, detector: OpenDetector) -> None:
+        self.calibration: Calibration = weights.calibration
+        self.relations: BoxRelations = weights.relations
+        self.settings = settings
+        self.detector = detector
+        self.second = CocoDetector(settings.detr_pixels, detector.device) if settings.detr_pixels else None
+        self.vector = lru_cache(KEPT_PHRASES)(self._vector)
+
+    @property
+    def identity(self) -> str:
+        detector = self.detector
+        parts = [stored.VERSION, detector.fingerprint, detector.area, self.settings.detr_pixels]
+        return "-".join(map(str, ["photos", *parts, detector.device.type, detector.dtype]))
+
+    def read(self, images: Sequence[Image.Image], things: Sequence[Sequence[Thing]]) -> list[Scene]:
+        return [self.scenes(self.features([image]), asked)[0] for image, asked in zip(images, things)]
+
+    def features(self, images: Sequence[Image.Image]) -> list[Features]:
+        # One at a time, since a batch would round each picture's numbers by its neighbours.
+        with working(self.detector.device):
+            return [self._features(image) for image in images]
+
+    def _features(self, image: Image.Image) -> Features:
+        small = image.reduce(math.ceil(max(image.size) / LONGEST_SIDE))
+        regions = self.detector.look(small)
+        queries = self.second.look(small) if self.second else None
+        vectors = (self.calibration.landmarks, self.calibration.color_vectors)
+        return {**stored.summarize(small, regions, queries, *vectors), "size": np.array(image.size)}
+
+    def scenes(self, features: Sequence[Features], things: Sequence[Thing]) -> list[Scene]:
+        """Doubtful things are in the scenes too, with findings that do not hold."""
+        nouns = nouns_of(things)
+        if not nouns:
+            return [Scene(()) for _ in features]
+        scenes = []
+        with working(CPU):
+            for part in batched(features, max(1, ROWS // (len(nouns) + 2))):
+                batch = Batch.of(part)
+                scenes += self._scenes(batch, nouns, self._sightings(batch, nouns, 1.0))
+        return scenes
+
+    def survey(self, image: Image.Image, nouns: Sequence[str]) -> Scene:
+        """Only the things that are there. The longer the list, the more proof each noun needs."""
+        benefit = max(0.0, 1 - math.log(len(nouns)) / math.log(len(COCO)))
+        batch = Batch.of(self.features([image]))
+        with working(CPU):
+            sightings = self._sightings(batch, nouns, benefit)
+            present = Sightings(*(column[sightings.odds > 0] for column in sightings))
+            return self._scenes(batch, nouns, present)[0]
+
+    def _vector(self, phrase: str) -> Tensor:
+        if phrase in LANDMARKS:
+            return self.calibration.landmarks[LANDMARKS.index(phrase)]
+        with working(self.detector.device):
+            return self.detector.embed([phrase])[0]
+
+    def _logits(self, batch: Batch, phrases: Sequence[str]) -> Tensor:
+        return batch.logits(torch.stack([self.vector(phrase) for phrase in phrases]))
+
+    def proposals(self, batch: Batch, searches: Sequence[Search]) -> Proposals:
+        logits = self._logits(batch, [search.query for search in searches])
+        if batch.chances is None:
+            return propose(batch, logits, None)
+        classes = torch.tensor([[float(name in search.classes) for name in COCO] for search in searches])
+        return propose(batch, logits, (batch.chances.float() @ classes.T).mT)
+
+    def _sightings(self, batch: Batch, nouns: Sequence[str], benefit: float) -> Sightings:
+        """`benefit` is the share that each noun gets of the benefit of the doubt."""
+        searches = [search_for(noun) for noun in nouns]
+        found = self.proposals(batch, searches)
+        group = found.picture * len(nouns) + found.noun
+        odds = self.calibration.alone.lifted(found.clues, group, benefit)
+        if batch.chances is not None:
+            together = self.calibration.together.lifted(found.clues, group, benefit)
+            is_known = torch.tensor([bool(search.classes) for search in searches])[found.noun]
+            is_broader = torch.tensor([search.is_broader for search in searches])[found.noun]
+            odds = torch.where(is_broader, together.maximum(odds), together.where(is_known, odds))
+        for index, search in enumerate(searches):
+            for test in search.tests:
+                own = found.noun == index
+                logits = self._logits(batch, [test.phrase, *test.rivals])[
+                    found.picture[own], :, found.region[own]
+                ]
+                lead = logits[:, 0] - logits[:, 1:].amax(1) + self.settings.test_margin
+                odds[own] = odds[own].minimum(TEST_SLOPE * lead)
+        sightings = Sightings(found.picture, found.noun, batch.things[found.picture, found.box], odds)
+        is_kept = (found.rank < FEWEST_PROPOSALS) | (odds > DOUBTFUL)
+        return Sightings(*(column[is_kept] for column in sightings))
+
+    def _scenes(self, batch: Batch, nouns: Sequence[str], sightings: Sightings) -> list[Scene]:
+        boxes_each = batch.boxes.shape[1]
+        keys, member = (sightings.picture * boxes_each + sightings.thing).unique(return_inverse=True)
+        picture = keys // boxes_each
+        thing = keys % boxes_each
+        boxes = batch.boxes[picture, thing]
+        order = (4 * picture.double() + boxes[:, 0] + boxes[:, 2]).argsort(stable=True)  # from left to right
+
+        findings, colors = self._colors(batch.colors[picture, thing])
+        names = [""] * len(keys)
+        rising = sightings.odds.argsort(stable=True)  # so that each thing's likeliest noun is written last
+        seen = zip(
+            member[rising].tolist(), sightings.noun[rising].tolist(), _findings(sightings.odds[rising])
+        )
+        for index, noun, finding in seen:
+            names[index] = nouns[noun]
+            findings[index]["noun", nouns[noun]] = finding
+
+        pixels = (boxes * batch.size[picture].repeat(1, 2)).double().round(decimals=1).tolist()
+        objects = [_object(names[i], colors[i], pixels[i], findings[i]) for i in order.tolist()]
+        counts = picture.bincount(minlength=len(batch.size)).tolist()
+        return list(self._related(objects, boxes[order], counts))
+
+    def _colors(self, clues: Tensor) -> tuple[list[dict[tuple[str, str], Finding]], list[str | None]]:
+        """Each thing's findings, and its colour if only one holds."""
+        scores = self.calibration.color(clues)
+        best, second = scores.topk(2).values[..., None].unbind(1)
+        odds = scores - second.where(scores == best, best) + self.settings.color_margin
+        rows = batched(_findings(odds.flatten()), len(COLORS))
+        is_plain = (odds > 0).sum(1) == 1
+        plain = [
+            COLORS[index] if ok else None for index, ok in zip(odds.argmax(1).tolist(), is_plain.tolist())
+        ]
+        return [dict(zip(COLOR_VALUES, row)) for row in rows], plain
+
+    def _related(self, objects: list[SeenObject], boxes: Tensor, counts: list[int]) -> Iterator[Scene]:
+        """All the pictures' pairs are weighed together."""
+        starts = np.cumsum([0, *counts]).tolist()
+        pairs = np.concatenate(
+            [start + np.indices((n, n)).reshape(2, -1) for start, n in zip(starts, counts)], 1
+        )
+        tables = {name: odds.numpy() for name, odds in self.relations.odds(*boxes[pairs]).items()}
+        places = {name: odds.numpy() for name, odds in place_odds(boxes).items()}
+        pair = 0
+        for start, n in zip(starts, counts):
+            known = {name: odds[pair : pair + n * n].reshape(n, n) for name, odds in tables.items()}
+            known |= {name: odds[start : start + n] for name, odds in places.items()}
+            yield Scene(tuple(objects[start : start + n]), _Odds(known, boxes[start : start + n].numpy()))
+            pair += n * n
+
+
+class _Odds(Mapping[str, np.ndarray]):
+    """A scene's odds. Those of "between" are many and seldom wanted, so they wait until they are."""
+
+    def __init__(self, known: dict[str, np.ndarray], boxes: np.ndarray) -> None:
+        self.known = known
+        self.boxes = boxes
+        self.names = [*known, "between"]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name == "between" and name not in self.known:
+            boxes = torch.from_numpy(self.boxes)
+            self.known[name] = between_odds(boxes[:, None, None], boxes[:, None], boxes).numpy()
+        return self.known[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def nouns_of(things: Sequence[Thing]) -> list[str]:
+    """Each once. A thing that cannot be looked for is refused."""
+    nouns = []
+    for thing in things:
+        noun = thing.get("noun")
+        if noun is None or noun in VAGUE:
+            raise InputError(
+                "A photo model finds things by name, and cannot list all that a picture holds. "
+                f'Name the thing, in place of "{noun or "object"}", "only" or "nothing".'
+            )
+        for attribute, value in (*thing.values, *thing.excluded):
+            if attribute == "noun":
+                nouns.append(value)
+            elif (attribute, value) not in COLOR_VALUES:
+                raise InputError(f"A photo model cannot judge whether a thing is {value}.")
+    return list(dict.fromkeys(nouns))
+
+
+def _findings(odds: Tensor) -> Iterator[Finding]:
+    energies = nn.functional.softplus(-odds).clamp(max=WORST)
+    return map(Finding._make, zip((odds > 0).tolist(), energies.tolist()))
+
+
+def _object(
+    noun: str, color: str | None, box: list[float], findings: dict[tuple[str, str], Finding]
+) -> SeenObject:
+    # The colour of a person's box is that of clothes, and would be taken for that of the skin.
+    is_colored = color and not is_person(noun)
+    attributes = {"noun": noun, "color": color} if color and is_colored else {"noun": noun}
+    left, top, right, bottom = box
+    return SeenObject(
+        attributes, (left + right) / 2, (top + bottom) / 2, (left, top, right, bottom), findings
+    )
+
+
+@lru_cache(KEPT_PHRASES)
+def is_person(noun: str) -> bool:
+    return search_for(noun).query == "person"
