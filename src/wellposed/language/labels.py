@@ -92,7 +92,8 @@ def _checked(name: str, labels: np.ndarray, lowest: np.ndarray, highest: np.ndar
     width = len(highest)
     if labels.ndim not in (2, 3) or labels.shape[-1] != width or 0 in labels.shape[1:]:
         raise InputError(
-            f"With this vocabulary, {name} must have shape (N, {width}) or (N, K, {width}), not {labels.shape}."
+            f"With this vocabulary, {name} must have shape (N, {width}) or (N, K, {width}), "
+            f"not {labels.shape}."
         )
     if labels.dtype.kind not in "iuf":
         raise InputError(f"{name} must be whole numbers, not {labels.dtype}.")

@@ -1,6 +1,6 @@
 """Parts, rewordings and falsifications of a description."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +29,16 @@ def clauses(description: Description) -> list[Description]:
 def affirmed(description: Description) -> Description:
     """Without its denied relations, and without its counts."""
     return Description(description.objects, tuple(fact for fact in description.facts if not fact.negated))
+
+
+def keeping(description: Description, predicates: Container[str]) -> Description:
+    """With only the facts of those predicates, and without the objects that only other facts named."""
+    facts = [fact for fact in description.facts if fact.predicate in predicates]
+    named = {index for fact in facts for index in fact.arguments} | {*description.unrelated}
+    kept = sorted(named) or [0]
+    numbers = {old: new for new, old in enumerate(kept)}
+    objects = tuple(description.objects[index] for index in kept if index < len(description.objects))
+    return Description(objects, tuple(fact.renumbered(numbers) for fact in facts))
 
 
 def is_reversible(description: Description, vocabulary: Vocabulary) -> bool:

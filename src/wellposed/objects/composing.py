@@ -1,6 +1,7 @@
-"""Samples layouts from the prior's energy plus one energy per relation."""
+"""Samples layouts from the prior's energy plus one energy for each fact: Eq. 3 of Liu et al. (2021)."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,18 +11,42 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wellposed.core.langevin import annealed, langevin
+from wellposed.io.images import SIDE
 from wellposed.language.description import Fact
-from wellposed.objects.engine import Engine
-from wellposed.objects.layouts import LEAST_NOISE, MOST_NOISE
+from wellposed.objects.engine import Engine, joined
+from wellposed.objects.layouts import LEAST_NOISE, MOST_NOISE, Scenes
 
 STEPS = annealed(MOST_NOISE, LEAST_NOISE, 26, pull=0.8)
 PROBE = 0.04  # the noise level at which strain is measured
+# Multiples of the screen gap. The eye puts an object's centre a little apart from where the model does.
+GAP_SOUGHT = 1.4
+GAP_NEEDED = 1.15
+
+
+class Statements(NamedTuple):
+    """K facts for one of the engine's `predicates`."""
+
+    scene: Tensor  # (K,)
+    relation: Tensor  # (K,)
+    sign: Tensor  # (K,): 1 if it must hold, and -1 if it must not
+    arguments: Tensor  # (K, arity)
+
+
+class Gaps(NamedTuple):
+    """K facts that must show on the screen: along an axis, one object's coordinate exceeds another's."""
+
+    scene: Tensor
+    axis: Tensor  # 0 across, and 1 down
+    greater: Tensor
+    lesser: Tensor
 
 
 class Signs(NamedTuple):
     """What must hold in each scene of a batch. Make it with `sign_tables`."""
 
-    pairs: Tensor  # (B, N, N, R): 1 where a relation must hold, -1 where it must not, else 0
+    directed: Tensor  # (B, N, N, R): 1 where a relation must hold, -1 where it must not, else 0
+    others: dict[str, Statements]
+    gaps: Gaps
 
 
 @dataclass(frozen=True)
@@ -39,13 +64,27 @@ class Problem:
 
 def sign_tables(engine: Engine, scenes: Sequence[Sequence[Fact]], objects: int) -> Signs:
     """`Problem.signs`, from the facts that each scene must meet. Comparisons are left out."""
-    names = engine.vocabulary.relations_of(2)
-    tables = np.zeros((len(scenes), objects, objects, len(names)), np.float32)
-    for table, facts in zip(tables, scenes):
-        for fact in facts:
-            if fact.predicate in names:
-                table[*fact.arguments, names.index(fact.predicate)] = -1 if fact.negated else 1
-    return Signs(torch.from_numpy(tables).to(engine.device))
+    directed = np.zeros((len(scenes), objects, objects, len(engine.relations.popularity)), np.float32)
+    networks = {name: key for key, names in engine.predicate_names.items() for name in names}
+    rows = defaultdict(list)
+    gaps = []
+    for scene, facts in enumerate(scenes):
+        for name, arguments, negated in facts:
+            sign = -1 if negated else 1
+            if name in engine.directed:
+                directed[scene, *arguments, engine.directed.index(name)] = sign
+            elif name in networks:
+                key = networks[name]
+                rows[key].append((scene, engine.predicate_names[key].index(name), sign, *arguments))
+            if name in engine.tuning.directions and not negated:
+                across, down = engine.tuning.directions[name]
+                gaps.append((scene, abs(down), *arguments[:: across + down]))
+    others = {}
+    for key, listed in rows.items():
+        table = torch.tensor(listed, device=engine.device)
+        others[key] = Statements(table[:, 0], table[:, 1], table[:, 2], table[:, 3:])
+    columns = torch.tensor(gaps, dtype=torch.long, device=engine.device).view(-1, 4).T
+    return Signs(torch.from_numpy(directed).to(engine.device), others, Gaps(*columns))
 
 
 def draw_noise(rng: np.random.Generator, chains: int, objects: int) -> np.ndarray:
@@ -61,43 +100,99 @@ def arrange(
     on_step: Callable[[Tensor], None] | None = None,
 ) -> Tensor:
     """Latents (B, N, 3). `extra` is a further energy."""
-    own_camera = torch.full((noise.shape[1],), float(problem.own_camera), device=noise.device)
-    free = torch.ones_like(noise[0, ..., 0], dtype=torch.bool) if problem.free is None else problem.free
-    asked = problem.signs.pairs.abs()
+    own_camera = noise.new_full((noise.shape[1],), float(problem.own_camera))
+    free = _free(problem)
+    signs = problem.signs.directed
+    asked = signs.abs()
+    stacks = _stacks(engine, problem)
 
     def held(z: Tensor) -> Tensor:
         return z if problem.start is None else torch.where(free[..., None], z, problem.start)
 
     def energy(z: Tensor, level: float) -> Tensor:
-        z, levels = held(z), torch.where(free, level, LEAST_NOISE)
+        z = held(z)
+        scenes = Scenes(problem.attributes, z, torch.where(free, level, LEAST_NOISE), own_camera)
         with torch.no_grad():
-            expected = engine.prior(problem.attributes, z, levels, own_camera)
+            expected = engine.prior(scenes)
         # By Tweedie's formula, this has the gradient of the prior's energy.
-        prior = (z - expected).square().sum() / (2 * level**2)
-        odds = engine.relations(problem.attributes, z, levels, own_camera)
-        relations = (asked * F.softplus(problem.margin - problem.signs.pairs * odds)).sum()
-        return prior + engine.tuning.weight * relations + (extra(z, level) if extra else 0)
+        total = (z - expected).square().sum() / (2 * level**2)
+        facts = (asked * F.softplus(problem.margin - signs * engine.relations(scenes))).sum()
+        for _, lead in _leads(engine, problem, scenes):
+            facts = facts + F.softplus(problem.margin - lead).sum()
+        total = total + engine.tuning.weight * facts
+        if len(problem.signs.gaps.scene):
+            total = total + _missing_gaps(engine, problem, z, stacks, GAP_SOUGHT).square().sum() / (
+                4 * level**2
+            )
+        return total if extra is None else total + extra(z, level)
 
     return held(langevin(energy, MOST_NOISE * noise[0], STEPS, noise[1:], limit=4.0, on_step=on_step))
 
 
 def shortfall(engine: Engine, problem: Problem, z: Tensor) -> Tensor:
-    """How far (B,) the weakest relation is from holding by the margin."""
-    odds = engine.odds(problem.attributes, z, problem.own_camera)
-    return (problem.signs.pairs.abs() * (problem.margin - problem.signs.pairs * odds).relu()).amax((1, 2, 3))
+    """How far (B,) the weakest fact is from holding by the margin, and from showing on the screen."""
+    scenes = Scenes.at(problem.attributes, z, problem.own_camera)
+    signs = problem.signs.directed
+    worst = (signs.abs() * (problem.margin - signs * engine.relations(scenes)).relu()).amax((1, 2, 3))
+    for scene, lead in _leads(engine, problem, scenes):
+        worst = worst.scatter_reduce(0, scene, problem.margin - lead, "amax")
+    missing = _missing_gaps(engine, problem, z, _stacks(engine, problem), GAP_NEEDED)
+    return worst.scatter_reduce(0, problem.signs.gaps.scene, missing / PROBE, "amax")
+
+
+def _free(problem: Problem) -> Tensor:
+    if problem.free is None:
+        return torch.ones_like(problem.attributes[..., 0], dtype=torch.bool)
+    return problem.free
+
+
+def _leads(engine: Engine, problem: Problem, scenes: Scenes) -> Iterator[tuple[Tensor, Tensor]]:
+    """For the facts that are not directed: each one's scene, and its log-odds of being as it is asked.
+
+    Their bounds are sharp, so they are asked whether they would hold if the objects were a little out.
+    """
+    unsure = torch.where(_free(problem), scenes.noise.clamp(min=engine.tuning.leeway), scenes.noise)
+    scenes = scenes._replace(noise=unsure)
+    for key, (scene, relation, sign, arguments) in problem.signs.others.items():
+        seen = engine.as_if_in_own_frame(scenes, problem.frame) if key == "places" else scenes
+        odds = engine.network(key)(seen, scene, arguments)
+        yield scene, sign * odds.gather(1, relation[:, None])[:, 0]
+
+
+def _stacks(engine: Engine, problem: Problem) -> Tensor:
+    """Which objects (B, N, N) will share a stack: those that are asked to, and those that stay in one."""
+    stacking = [engine.directed.index(name) for name in engine.vocabulary.stacking]
+    links = (problem.signs.directed[..., stacking] > 0).any(3)
+    if problem.start is not None:
+        odds = engine.relations(Scenes.at(problem.attributes, problem.start, problem.own_camera))
+        stays = ~_free(problem)
+        links |= (odds[..., stacking] > 0).any(3) & stays[:, None] & stays[:, :, None]
+    return joined(links)
+
+
+def _missing_gaps(engine: Engine, problem: Problem, z: Tensor, stacks: Tensor, multiple: float) -> Tensor:
+    """By how much (K,), in latent units, each gap on the screen is too small.
+
+    Down the screen, an object counts as where its stack stands: a tower's top is in front if its foot is.
+    """
+    width, _ = problem.frame or engine.frame
+    wanted = multiple * engine.tuning.screen_gap * width / (SIDE / 4)
+    feet = z[:, None, :, 1].masked_fill(~stacks, -torch.inf).amax(2)
+    places = torch.stack([z[..., 0], feet], 2)
+    scene, axis, greater, lesser = problem.signs.gaps
+    return (wanted - places[scene, greater, axis] + places[scene, lesser, axis]).relu()
 
 
 def strain(engine: Engine, attributes: Tensor, z: Tensor, own_camera: bool) -> Tensor:
     """How hard (B, N) the prior pushes each object. It is large for one that floats or is inside another."""
-    levels = torch.full_like(z[..., 0], PROBE)
-    return (engine.prior(attributes, z, levels, torch.full_like(levels[:, 0], own_camera)) - z).norm(
-        dim=-1
-    ) / PROBE
+    expected = engine.prior(Scenes.at(attributes, z, own_camera, PROBE))
+    return (expected - z).norm(dim=-1) / PROBE
 
 
 def outside(boxes: Tensor, frame: tuple[int, int]) -> Tensor:
     """How far (B, N), in radii, each object reaches out of the picture."""
-    half, radii = boxes.new_tensor(frame) / 2, boxes[..., 2].exp()
+    half = boxes.new_tensor(frame) / 2
+    radii = boxes[..., 2].exp()
     return (((boxes[..., :2] - half).abs() - half).amax(2) / radii + 1).relu()
 
 

@@ -51,8 +51,10 @@ class Namer(nn.Module):
     def __init__(self, counts: Sequence[int]) -> None:
         super().__init__()
         self.coder = AttributeCoder(counts)
-        self.trunk, self.context = _trunk(20, 128), mlp(6, 48, 48)
-        self.looks, self.summary = nn.Linear(128, self.coder.width), nn.Linear(128, 8)
+        self.trunk = _trunk(20, 128)
+        self.context = mlp(6, 48, 48)
+        self.looks = nn.Linear(128, self.coder.width)
+        self.summary = nn.Linear(128, 8)
         self.placed = mlp(8 + 48 + 3, 64, 64, self.coder.width)
 
     @staticmethod

@@ -1,7 +1,10 @@
 """The networks of an `objects` model, and reading and drawing with them."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import batched
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -9,17 +12,20 @@ from torch import Tensor, nn
 
 from wellposed.core.scene import WORST
 from wellposed.io.images import SIDE, working_size
+from wellposed.language.labels import directed
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.resampling import pixel_centres
 from wellposed.objects import painter
 from wellposed.objects.crops import CODE, Locator, Namer
 from wellposed.objects.finder import Finder
-from wellposed.objects.layouts import LEAST_NOISE, Prior, Relations
+from wellposed.objects.layouts import Predicates, Prior, Relations, Scenes
 from wellposed.objects.tuning import Tuning
 
 MOST_FOUND = 24
 MOST_IN_SCENE = 12
 EXAMPLES = 12_000
+ARITIES = {"places": 1, "pairs": 2, "triples": 3}  # of the networks in Engine.predicates
+MOST_TRIPLES = 20_000  # that are weighed at once
 
 
 class Objects(NamedTuple):
@@ -33,12 +39,24 @@ class Objects(NamedTuple):
         return Objects(*(part[index] for part in self))
 
 
-@dataclass(frozen=True)
-class Reading:
+class Found(NamedTuple):
+    """One picture's objects, before their relations are weighed."""
+
     objects: Objects
     log_probabilities: Tensor  # (N, values)
-    odds: Tensor  # (N, N, R)
     own_camera: bool
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The last axis of each table of log-odds follows the vocabulary's `relations_of` that arity."""
+
+    objects: Objects
+    log_probabilities: Tensor  # (N, values)
+    own_camera: bool
+    places: Tensor  # (N, R1)
+    odds: Tensor  # (N, N, R2)
+    triples: Tensor  # (N, N, N, R3)
 
 
 class Engine(nn.Module):
@@ -52,10 +70,23 @@ class Engine(nn.Module):
         """`size` is the width and height of the training pictures."""
         super().__init__()
         counts = vocabulary.counts
-        self.vocabulary, self.size, self.frame = vocabulary, size, working_size(*size)
-        self.finder, self.locator, self.namer = Finder(counts), Locator(), Namer(counts)
-        self.painter, self.prior = painter.Painter(counts), Prior(counts)
-        self.relations = Relations(counts, len(vocabulary.relations_of(2)))
+        self.vocabulary = vocabulary
+        self.size = size
+        self.frame = working_size(*size)
+        self.finder = Finder(counts)
+        self.locator = Locator()
+        self.namer = Namer(counts)
+        self.painter = painter.Painter(counts)
+        self.prior = Prior(counts)
+        self.directed = directed(vocabulary)
+        self.relations = Relations(counts, max(1, len(self.directed)))  # a layer cannot be empty
+        self.predicates = nn.ModuleDict()
+        self.predicate_names: dict[str, list[str]] = {}  # the relations of each of those networks
+        for key, arity in ARITIES.items():
+            names = [name for name in vocabulary.relations_of(arity) if name not in self.directed]
+            if names:
+                self.predicates[key] = Predicates(counts, arity, [n in vocabulary.symmetric for n in names])
+                self.predicate_names[key] = names
         self.coder = self.namer.coder
         self.tuning = Tuning()
         self.register_buffer("background", torch.zeros(3, self.frame[1], self.frame[0]))
@@ -73,6 +104,9 @@ class Engine(nn.Module):
     def device(self) -> torch.device:
         return self.background.device
 
+    def network(self, key: str) -> Predicates:
+        return cast(Predicates, self.predicates[key])
+
     def _affine(self, frame: tuple[int, int] | None) -> tuple[Tensor, Tensor]:
         width, height = frame or self.frame
         origin = torch.cat([self.radius.new_tensor([width / 2, height / 2]), self.radius.log()[None]])
@@ -85,6 +119,12 @@ class Engine(nn.Module):
     def to_boxes(self, latents: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
         origin, unit = self._affine(frame)
         return latents * unit + origin
+
+    def as_if_in_own_frame(self, scenes: Scenes, frame: tuple[int, int] | None) -> Scenes:
+        """Stretched to the model's proportions, since a place is a share of a picture of any shape."""
+        width, height = frame or self.frame
+        stretch = scenes.latents.new_tensor([self.frame[0] / width, self.frame[1] / height, 1])
+        return scenes._replace(latents=scenes.latents * stretch)
 
     def rough_boxes(self, places: Tensor) -> Tensor:
         return torch.cat([places, self.radius.log().expand(len(places), 1)], 1)
@@ -103,51 +143,80 @@ class Engine(nn.Module):
         crops = self.namer.crops(_of(pictures, owner), boxes)
         return self.namer(crops, latents, latents[companions(owner)])
 
+    def background_distance(self, picture: Tensor) -> float:
+        """How far a typical pixel is from the background that the model draws."""
+        return float(F.avg_pool2d(picture - self.background, 4).abs().median())
+
     def has_own_camera(self, picture: Tensor) -> bool:
         """Whether the picture has the background, and so presumably the camera, that the model draws."""
         if picture.shape != self.background.shape:
             return False
-        return bool(F.avg_pool2d(picture - self.background, 4).abs().median() < 0.012)
+        return self.background_distance(picture) < self.tuning.own_camera_limit
 
-    def read(self, pictures: Tensor) -> list[Reading]:
-        """Pictures (B, 3, H, W) in [0, 1], at a working size."""
-        owner, places, scores = self.finder.find(pictures, MOST_FOUND)
-        boxes, codes = self.rough_boxes(places), places.new_zeros(0, CODE)
+    def find(self, pictures: Tensor) -> list[Found]:
+        """The objects, from left to right, in pictures (B, 3, H, W) in [0, 1] at a working size."""
+        owner, places, scores = self.finder.find(pictures, MOST_FOUND, self.tuning.least_mass)
+        boxes = self.rough_boxes(places)
+        codes = places.new_zeros(0, CODE)
         if len(owner):
             boxes, codes, keep = self.locate(pictures, owner, boxes)
-            owner, boxes, codes = owner[keep], boxes[keep], codes[keep]
+            owner, boxes, codes = (part[keep] for part in (owner, boxes, codes))
             scores = self.name(pictures, owner, boxes)
-        found = Objects(self.coder.best(scores), boxes, codes)
-        readings = []
+        objects = Objects(self.coder.best(scores), boxes, codes)
+        found = []
         for index, picture in enumerate(pictures):
             own = (owner == index).nonzero()[:, 0]
             own = own[boxes[own, 0].argsort()]
-            objects, own_camera = found.take(own), self.has_own_camera(picture)
-            latents = self.to_latents(objects.boxes, (picture.shape[2], picture.shape[1]))
-            odds = self.odds(objects.attributes[None], latents[None], own_camera)[0]
-            readings.append(Reading(objects, scores[own], odds, own_camera))
-        return readings
+            found.append(Found(objects.take(own), scores[own], self.has_own_camera(picture)))
+        return found
+
+    def relate(self, found: Sequence[Found], frame: tuple[int, int] | None = None) -> list[Reading]:
+        """Weighs every relation. Scenes of one size and camera go through the networks together."""
+        groups = defaultdict(list)
+        for index, item in enumerate(found):
+            groups[len(item.objects.boxes), item.own_camera].append(index)
+        readings = {}
+        for (count, own_camera), members in groups.items():
+            for batch in batched(members, 1 + MOST_TRIPLES // max(1, count) ** 3):
+                attributes = torch.stack([found[index].objects.attributes for index in batch])
+                latents = self.to_latents(torch.stack([found[index].objects.boxes for index in batch]), frame)
+                scenes = Scenes.at(attributes, latents, own_camera)
+                places = self._table("places", self.as_if_in_own_frame(scenes, frame))
+                pairs = self.odds(attributes, latents, own_camera)
+                triples = self._table("triples", scenes)
+                for row, index in enumerate(batch):
+                    readings[index] = Reading(*found[index], places[row], pairs[row], triples[row])
+        return [readings[index] for index in range(len(found))]
+
+    def read(self, pictures: Tensor) -> list[Reading]:
+        return self.relate(self.find(pictures), (pictures.shape[3], pictures.shape[2]))
 
     def reading_of(
         self, objects: Objects, frame: tuple[int, int] | None = None, own_camera: bool = True
     ) -> Reading:
         """What a faultless reading of these objects would say."""
-        odds = self.odds(objects.attributes[None], self.to_latents(objects.boxes, frame)[None], own_camera)
         certain = WORST * (self.coder.one_hot(objects.attributes) - 1)
-        return Reading(objects, certain, odds[0], own_camera)
+        return self.relate([Found(objects, certain, own_camera)], frame)[0]
+
+    def _table(self, key: str, scenes: Scenes) -> Tensor:
+        if key in self.predicates:
+            return self.network(key).table(scenes)
+        batch, count = scenes.noise.shape
+        return scenes.latents.new_zeros(batch, *[count] * ARITIES[key], 0)
 
     def odds(self, attributes: Tensor, latents: Tensor, own_camera: bool) -> Tensor:
-        """The relations' log-odds (B, N, N, R) in noiseless scenes."""
+        """The log-odds (B, N, N, R) of all relations of two objects, in noiseless scenes."""
+        wanted = self.vocabulary.relations_of(2)
         if not latents.shape[1]:
-            return latents.new_zeros(len(latents), 0, 0, len(self.vocabulary.relations_of(2)))
-        noise = torch.full_like(latents[..., 0], LEAST_NOISE)
-        return self.relations(attributes, latents, noise, torch.full_like(noise[:, 0], own_camera))
+            return latents.new_zeros(len(latents), 0, 0, len(wanted))
+        scenes = Scenes.at(attributes, latents, own_camera)
+        table = torch.cat([self._table("pairs", scenes), self.relations(scenes)], 3)
+        names = [*self.predicate_names.get("pairs", ()), *self.directed]
+        return table[..., [names.index(name) for name in wanted]]
 
     def stacks(self, table: Tensor) -> Tensor:
         """Which objects (N, N) share a stack, themselves included, where `table` (N, N, R) is positive."""
-        linked = (table[..., self.vocabulary.stacking_indices] > 0).any(2)
-        linked = (linked | linked.T).float() + torch.eye(len(table), device=table.device)
-        return linked.matrix_power(4) > 0
+        return joined((table[..., self.vocabulary.stacking_indices] > 0).any(-1))
 
     def overshadowed(self, objects: Objects, others: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
         """Which of `others` (K, M) stand just in front of each object, or on it.
@@ -155,7 +224,8 @@ class Engine(nn.Module):
         Such neighbours hide it, shade it or show in it, and all of that ends up in its code.
         """
         nearness = self.painter.nearness_of(objects.attributes, self.to_latents(objects.boxes, frame))
-        places, radii = objects.boxes[:, :2], objects.boxes[:, 2].exp()
+        places = objects.boxes[:, :2]
+        radii = objects.boxes[:, 2].exp()
         offset = (places[others] - places[:, None]) / (radii[others] + radii[:, None])[..., None]
         on_top = (offset[..., 0].abs() < 0.35) & (offset[..., 1] < 0)
         return (offset.norm(dim=2) < 1.3) & (on_top | (nearness[others] > nearness[:, None]))
@@ -165,6 +235,8 @@ class Engine(nn.Module):
 
     def draw(self, objects: Objects) -> Tensor:
         """One picture (3, H, W) in [0, 1], at the working size."""
+        if not len(objects.boxes):
+            return self.background
         sprites = self.sprites(objects)
         xs, ys = (pixel_centres(length, 1, self.device) for length in self.frame)
         color, alpha, shade = painter.place(sprites, objects.boxes, ys, xs)
@@ -172,7 +244,14 @@ class Engine(nn.Module):
         return painter.blend(self.background, color, share, shade)
 
 
+def joined(links: Tensor) -> Tensor:
+    """Which objects (..., N, N) a chain of up to four `links` joins, each to itself included."""
+    steps = (links | links.mT).float() + torch.eye(links.shape[-1], device=links.device)
+    return steps.matrix_power(4) > 0
+
+
 def _of(pictures: Tensor, owner: Tensor) -> Tensor:
+    """Each object's picture. A lone picture serves them all, and the rest stay in channels-last memory."""
     return pictures if len(pictures) == 1 else pictures.permute(0, 2, 3, 1)[owner].permute(0, 3, 1, 2)
 
 

@@ -15,9 +15,11 @@ NEARNESS = np.array([16.0, 8.0, 0.04], np.float32)  # how far a code's box may b
 class Examples:
     def __init__(self, engine: Engine) -> None:
         self.attributes = engine.example_attributes.cpu().numpy()
-        self.boxes, self.codes = engine.example_boxes.cpu().numpy(), engine.example_codes
+        self.boxes = engine.example_boxes.cpu().numpy()
+        self.codes = engine.example_codes
         self.vocabulary = engine.vocabulary
         self.like = lru_cache(1024)(self._like)
+        self.thing = lru_cache(4096)(self.vocabulary.thing)
 
     def _like(self, named: Attributes) -> np.ndarray:
         """The examples with the stated attributes or, for a combination never seen, with most of them."""
@@ -28,6 +30,26 @@ class Examples:
         named = self.vocabulary.indices(thing)
         example = self.attributes[rng.choice(self.like(named))]
         return np.where(np.equal(named, UNSAID), example, named).tolist()
+
+    @cached_property
+    def _seen(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each combination of attributes that was seen (K, A), and how often."""
+        return np.unique(self.attributes, axis=0, return_counts=True)
+
+    @cached_property
+    def kinds(self) -> list[Attributes]:
+        """Those met in training. Rare ones are left out, as likely misreadings."""
+        kinds, counts = self._seen
+        return [tuple(kind) for kind in kinds[counts >= counts.mean() / 10].tolist()]
+
+    def completions(self, thing: Thing, rng: np.random.Generator) -> list[Attributes]:
+        """The ways to fill in what is unsaid. Common kinds tend to come first, and unseen ones last."""
+        named = self.vocabulary.indices(thing)
+        kinds, counts = self._seen
+        completed = np.where(np.equal(named, UNSAID), kinds, named)
+        misses = (completed != kinds).sum(1)
+        order = np.lexsort((-np.log(counts) - rng.gumbel(size=len(counts)), misses))
+        return list(dict.fromkeys(map(tuple, completed[order].tolist())))
 
     def codes_for(self, attributes: Tensor, boxes: Tensor, rng: np.random.Generator) -> Tensor:
         """The codes of alike objects that stood near these boxes, and so were seen from the same side."""
@@ -49,9 +71,10 @@ class Examples:
     def perspective(self) -> float:
         """How fast the log radius of an object grows down the picture: a fit that ignores stacked ones."""
         kinds = [column[:, None] == np.unique(column) for column in self.attributes.T]
-        terms, radii = np.column_stack([self.boxes[:, 1], *kinds]), self.boxes[:, 2]
+        terms = np.column_stack([self.boxes[:, 1], *kinds])
+        radii = self.boxes[:, 2]
         weights = np.ones(len(radii))
-        for _ in range(12):
+        for _ in range(12):  # reweighting, so that the outliers drop out
             fit = np.linalg.lstsq(terms * weights[:, None], radii * weights)[0]
             weights = (abs(terms @ fit - radii) + 0.01) ** -1
         return float(fit[0])

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from wellposed.nn.layers import AttributeCoder, conv, mixture_loss
 
 STRIDE = 4
-LEAST_MASS = 0.12  # an object's mass is near 1
 
 
 class Finder(nn.Module):
@@ -52,15 +51,15 @@ class Finder(nn.Module):
         shares, distances = self._scatter(mass, logits, named)
         return (shares * distances.sqrt()).sum(2)[(named >= 0).any(2)].median()
 
-    def find(self, pictures: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
+    def find(self, pictures: Tensor, most: int, least_mass: float) -> tuple[Tensor, Tensor, Tensor]:
         """Each peak's picture index (K,), place (K, 2) and attribute log-probabilities, strongest first."""
         log_mass, logits = self(pictures)
         mass = log_mass.clamp(max=20).exp()[:, None]
-        ys, xs = (torch.arange(n, device=mass.device) * STRIDE + 0.5 for n in mass.shape[2:])
+        ys, xs = (torch.arange(length, device=mass.device) * STRIDE + 0.5 for length in mass.shape[2:])
         sums = F.avg_pool2d(torch.cat([mass, mass * xs, mass * ys[:, None]], 1), 3, 1, 1) * 9
         peaks = (sums[:, :1] * (mass == F.max_pool2d(mass, 3, 1, 1))).flatten(1)
         strength, cells = peaks.topk(min(most, peaks.shape[1]))
-        owner, rank = (strength > LEAST_MASS).nonzero(as_tuple=True)
+        owner, rank = (strength > least_mass).nonzero(as_tuple=True)
         cell = cells[owner, rank]
         sums = sums.flatten(2)[owner, :, cell]
         return owner, sums[:, 1:] / sums[:, :1], self.coder.log_softmax(logits.flatten(1, 2)[owner, cell])

@@ -1,18 +1,28 @@
-"""One try at a picture for each description."""
+"""One try at a layout for each description."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from wellposed.core.relation_model import MOST_OBJECTS
 from wellposed.language.description import Description
 from wellposed.objects import composing
+from wellposed.objects.casting import Cast, cast
 from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
 
 CHAINS = 2
+ROW_LENGTHS = range(3, 6)  # a longer row fits the picture only if it may bend
+ROW_LOOSENESS = 0.05  # how far its members stray from one line, in latent units
+
+
+class _Request(NamedTuple):
+    cast: Cast
+    rng: np.random.Generator
 
 
 def lay_out(
@@ -23,41 +33,78 @@ def lay_out(
     record: bool = False,
 ) -> list[list[Objects]]:
     """For each description, its objects; with `record`, after every step of the sampler."""
+    requests = [_Request(cast(examples, d, rng, MOST_OBJECTS), rng) for d, rng in zip(descriptions, rngs)]
     groups = defaultdict(list)
-    for index, description in enumerate(descriptions):
-        groups[len(description.objects)].append(index)
-    scenes: dict[int, list[Objects]] = {}
+    for index, request in enumerate(requests):
+        groups[len(request.cast.attributes)].append(index)
+    nothing = Objects(engine.example_attributes.long(), engine.example_boxes, engine.example_codes).take([])
+    layouts = {index: [nothing] for index in groups.pop(0, ())}
     for members in groups.values():
-        group = _lay_out_alike(engine, examples, [(descriptions[i], rngs[i]) for i in members], record)
-        scenes.update(zip(members, group))
-    return [scenes[index] for index in range(len(descriptions))]
+        layouts.update(zip(members, _lay_out_alike(engine, examples, [requests[i] for i in members], record)))
+    return [layouts[index] for index in range(len(descriptions))]
 
 
 def _lay_out_alike(
-    engine: Engine, examples: Examples, requests: list[tuple[Description, np.random.Generator]], record: bool
+    engine: Engine, examples: Examples, requests: list[_Request], record: bool
 ) -> list[list[Objects]]:
-    """Each request takes the first sound one of its chains. Taking the best would narrow the spread."""
-    count = len(requests[0][0].objects)
-    kinds = np.array([[examples.complete(named, rng) for named in d.objects] for d, rng in requests])
-    table = composing.sign_tables(engine, [d.facts for d, _ in requests for _ in range(CHAINS)], count)
-    noise = np.concatenate([composing.draw_noise(rng, CHAINS, count) for _, rng in requests], 1)
-    attributes = torch.from_numpy(kinds.repeat(CHAINS, 0)).to(engine.device)
-    problem = composing.Problem(attributes, table, True, engine.tuning.margin)
+    """Each request takes its first flawless chain. Taking the best would narrow the spread."""
+    count = len(requests[0].cast.attributes)
+    casts = [request.cast for request in requests for _ in range(CHAINS)]
+    attributes = torch.tensor([item.attributes for item in casts], device=engine.device)
+    signs = composing.sign_tables(engine, [item.facts for item in casts], count)
+    problem = composing.Problem(attributes, signs, True, engine.tuning.margin)
+    noise = np.concatenate([composing.draw_noise(request.rng, CHAINS, count) for request in requests], 1)
     history: list[Tensor] = []
-    z = composing.arrange(engine, problem, torch.from_numpy(noise).to(engine.device), on_step=history.append)
-    strain = composing.strain(engine, problem.attributes, z, True).amax(1)
+    z = composing.arrange(
+        engine, problem, torch.from_numpy(noise).to(engine.device), _in_line(engine, casts), history.append
+    )
+    strain = composing.strain(engine, attributes, z, True).amax(1)
     flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
     flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)
-    scenes = []
-    for index, (best, (_, rng)) in enumerate(zip(flaws.view(-1, CHAINS).argmin(1).tolist(), requests)):
+    layouts = []
+    for index, best in enumerate(flaws.view(-1, CHAINS).argmin(1).tolist()):
         chain = index * CHAINS + best
-        attributes, boxes = problem.attributes[chain], composing.snap(engine.to_boxes(z[chain]))
-        codes = examples.codes_for(attributes, boxes, rng)
+        boxes = composing.snap(engine.to_boxes(z[chain]))
+        codes = examples.codes_for(attributes[chain], boxes, requests[index].rng)
         # Early steps show where the objects are; their sizes are still mostly noise, so the last are used.
-        earlier = [
-            torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1)
-            for step in history[:-1]
-            if record
-        ]
-        scenes.append([Objects(attributes, step, codes) for step in (*earlier, boxes)])
-    return scenes
+        steps = history[:-1] if record else []
+        earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in steps]
+        layouts.append([Objects(attributes[chain], step, codes) for step in (*earlier, boxes)])
+    return layouts
+
+
+def _row(engine: Engine, item: Cast) -> list[int]:
+    """The objects that are each beside the next across the screen, if that is all that is said of them."""
+    directions = engine.tuning.directions
+    links = set()
+    otherwise_placed = set()
+    for name, arguments, negated in item.facts:
+        across = 0 if negated else directions.get(name, (0, 0))[0]
+        if across:
+            links.add(arguments[::across])
+        else:
+            otherwise_placed.update(arguments)
+    members = {index for link in links for index in link}
+    is_chain = (
+        all(max(Counter(ends).values()) == 1 for ends in zip(*links)) and len(links) == len(members) - 1
+    )
+    return (
+        sorted(members) if is_chain and len(members) in ROW_LENGTHS and not members & otherwise_placed else []
+    )
+
+
+def _in_line(engine: Engine, casts: Sequence[Cast]) -> Callable[[Tensor, float], Tensor] | None:
+    """An energy that keeps each row at one depth, as a row is expected to be."""
+    members = np.zeros((len(casts), len(casts[0].attributes)), np.float32)
+    for flags, item in zip(members, casts):
+        flags[_row(engine, item)] = 1
+    if not members.any():
+        return None
+    weights = torch.from_numpy(members).to(engine.device)
+
+    def energy(z: Tensor, level: float) -> Tensor:
+        down = z[..., 1]
+        line = (down * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True).clamp(min=1)
+        return (weights * (down - line).square()).sum() / (2 * (ROW_LOOSENESS**2 + level**2))
+
+    return energy

@@ -1,7 +1,9 @@
 """A relation model on the `objects` engine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +11,21 @@ import torch
 from PIL import Image
 
 from wellposed.core.model import working
-from wellposed.core.relation_model import Drawing, Edited, RelationModel
-from wellposed.core.scene import WORST, Scene
+from wellposed.core.relation_model import MOST_OBJECTS, Drawing, Edited, RelationModel
+from wellposed.core.retrying import Text
+from wellposed.core.scene import Scene
+from wellposed.errors import InputError
 from wellposed.io.images import Picture, resized
-from wellposed.language.description import Description, Thing
+from wellposed.language.description import Description, Fact, Thing
 from wellposed.language.edits import Edit
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import to_image
 from wellposed.objects import generating
-from wellposed.objects.engine import Engine, Objects, Reading
+from wellposed.objects.casting import cast, has_logic
+from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
 from wellposed.objects.reader import ObjectReader
+from wellposed.objects.tuning import Tuning
 lazy from wellposed.objects.editing import editor
 
 
@@ -36,7 +42,12 @@ class ObjectModel(RelationModel):
     @classmethod
     def from_config(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> Self:
         width, height = config["size"]
-        return cls(Engine(vocabulary, (width, height)), config.get("training"))
+        engine = Engine(vocabulary, (width, height))
+        engine.tuning = Tuning(**config.get("tuning", {}))
+        return cls(engine, config.get("training"))
+
+    def settings(self) -> dict[str, Any]:
+        return {"tuning": asdict(self.engine.tuning)}
 
     @cached_property
     def examples(self) -> Examples:
@@ -44,9 +55,32 @@ class ObjectModel(RelationModel):
 
     @cached_property
     def kinds(self) -> list[Thing]:
-        """The objects that it met in training. Rare ones are left out, as likely misreadings."""
-        kinds, counts = np.unique(self.examples.attributes, axis=0, return_counts=True)
-        return [self.vocabulary.thing(kind) for kind in kinds[counts >= counts.mean() / 10].tolist()]
+        """The objects that it met in training."""
+        return [self.vocabulary.thing(kind) for kind in self.examples.kinds]
+
+    def understand(self, description: Text) -> Description:
+        parsed = super().understand(description)
+        self._require_learned(parsed.facts, *(count.facts for count in parsed.counts))
+        return parsed
+
+    def parse_edit(self, instruction: Text | Edit) -> Edit:
+        edit = super().parse_edit(instruction)
+        self.understand(edit.wanted)
+        self._require_learned(edit.identifying)
+        return edit
+
+    def _require_learned(self, *parts: Iterable[Fact]) -> None:
+        for fact in chain(*parts):
+            if fact.predicate in self.engine.tuning.unlearned:
+                raise InputError(
+                    f"This model has not learned {fact.predicate!r}: none of its captions said it."
+                )
+
+    def parse_drawable(self, description: Text) -> Description:
+        parsed = super().parse_drawable(description)
+        if has_logic(parsed):  # it may turn out that no choice of attributes will do
+            cast(self.examples, parsed, np.random.default_rng(0), MOST_OBJECTS)
+        return parsed
 
     def describe(self, image: Picture) -> Scene:
         picture = self.open(image)
@@ -64,11 +98,8 @@ class ObjectModel(RelationModel):
         return drawings
 
     def _painted(self, layout: Objects) -> Scene:
-        engine = self.engine
         objects = layout.take(layout.boxes[:, 0].argsort())
-        odds = engine.odds(objects.attributes[None], engine.to_latents(objects.boxes)[None], True)[0]
-        certain = WORST * (engine.coder.one_hot(objects.attributes) - 1)
-        return self.reader.scene(Reading(objects, certain, odds, True), self.size, outlined=True)
+        return self.reader.scene(self.engine.reading_of(objects), self.size, outlined=True)
 
     def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:
         return editor.edits(self.reader, self.examples, image, edit, seed)

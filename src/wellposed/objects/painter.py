@@ -11,8 +11,10 @@ from wellposed.nn.layers import AttributeCoder, mlp
 from wellposed.nn.resampling import paste
 from wellposed.objects.crops import CODE
 
-SPRITE, REACH = 48, 1.6  # a sprite's side in pixels, and half of it in the object's radii
-SHADOW, SHADOW_REACH = 28, 4.5
+SPRITE = 48  # a sprite's side in pixels
+REACH = 1.6  # half of that side, in the object's radii
+SHADOW = 28
+SHADOW_REACH = 4.5
 
 
 class Sprites(NamedTuple):
@@ -54,9 +56,8 @@ class Painter(nn.Module):
             gain, bias = style(condition)[..., None, None].chunk(2, 1)
             x = F.silu(torch.addcmul(bias, x, 1 + gain))
         color, alpha = F.pixel_shuffle(self.out(x), 2).split([3, 1], 1)
-        rgba = torch.cat(
-            [color + self.tint(condition)[..., None, None], 2 * (alpha + self.disc)], 1
-        ).sigmoid()
+        color = color + self.tint(condition)[..., None, None]
+        rgba = torch.cat([color, 2 * (alpha + self.disc)], 1).sigmoid()
         shade = F.softplus(0.3 * self.shade(condition) - 4.5).view(-1, 1, SHADOW, SHADOW) * self.window
         shape = attributes.shape[:-1]
         return Sprites(

@@ -30,10 +30,12 @@ class ObjectReader:
         """The engine's own account of each picture, from which it could paint it again."""
         readings = []
         for size, alike in groupby(images, lambda image: working_size(*image.size)):
+            found = []
             for batch in batched(alike, AT_ONCE):
                 pictures = torch.stack([from_image(resized(image, size)) for image in batch])
                 pictures = pictures.contiguous(memory_format=torch.channels_last)
-                readings += self.engine.read(pictures.to(self.engine.device))
+                found += self.engine.find(pictures.to(self.engine.device))
+            readings += self.engine.relate(found, size)
         return readings
 
     @torch.no_grad()
@@ -49,8 +51,11 @@ class ObjectReader:
             named = words.thing(kind).values
             findings = {value: Finding(value in named, energy) for value, energy in zip(values, energies)}
             seen.append(SeenObject(dict(named), x, y, (left, top, right, bottom), findings))
-        tables = reading.odds.permute(2, 0, 1).cpu().numpy()
-        return Scene(tuple(seen), dict(zip(words.relations_of(2), tables)))
+        odds = {}
+        for arity, table in enumerate((reading.places, reading.odds, reading.triples), 1):
+            odds.update(zip(words.relations_of(arity), np.moveaxis(table.cpu().numpy(), -1, 0)))
+        unlearned = self.engine.tuning.unlearned
+        return Scene(tuple(seen), {name: odds[name] for name in words.relations if name not in unlearned})
 
     def _places(self, reading: Reading, size: tuple[int, int], outlined: bool) -> np.ndarray:
         """Each object's centre and two corners (N, 3, 2), in the picture's own pixels."""

@@ -15,6 +15,7 @@ class Tuning:
     own_camera_limit: float = 0.012  # how far a typical pixel may be from the model's background
     weight: float = 1.4  # of the relations' energies against the prior's
     margin: float = 1.5  # in log-odds; it keeps samples clear of the line between true and false
+    leeway: float = 0.06  # in quarters of the picture: the error that a place, near or between must survive
     most_strain: float = 0.5  # of a generated scene; about the median of true ones
     edit_margin: float = 2.5  # wider, since the shortest move always lands at the margin
     edit_most_strain: float = 0.8
@@ -23,6 +24,7 @@ class Tuning:
     screen_gap: float = 0.06  # of the picture's width, by which a relation with a direction must show
     # For the relations that have one: where the subject lies on the screen, seen from the other object.
     directions: dict[str, Direction] = field(default_factory=dict)
+    unlearned: list[str] = field(default_factory=list)  # relations that no caption stated
 
     def __post_init__(self) -> None:
         for item in fields(self):

@@ -7,18 +7,19 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.core.datasets import FORMAT_VERSION, MOST_PICTURES
 from wellposed.errors import InputError
-from wellposed.io.files import PathLike, atomic, claim_folder, write_json
+from wellposed.io.datasets import FORMAT_VERSION, MOST_PICTURES
+from wellposed.io.files import PathLike, atomic, claim_folder, locked, write_json
 from wellposed.language import labels
 from wellposed.language.description import Description
 from wellposed.worlds.catalog import load_world
-from wellposed.worlds.render import BATCH, render
-from wellposed.worlds.statements import true_description
-from wellposed.worlds.world import Scene, World
+lazy from wellposed.worlds.render import BATCH, render
+lazy from wellposed.worlds.statements import further_description, true_description
+lazy from wellposed.worlds.world import Scene, World
 
-SHARD = 20 * BATCH
-Arrays = dict[str, np.ndarray]
+SHARD = 200  # pictures that are saved together; a multiple of the renderer's BATCH
+
+type Arrays = dict[str, np.ndarray]
 
 
 def sample_example(
@@ -31,13 +32,15 @@ def sample_example(
         scene = world.sample_scene(rng, look, fewest=2 if row else 1)
         if row and len({solid.attributes for solid in scene.solids}) < len(scene.solids):
             continue  # test labels identify objects by their attributes
-        if description := true_description(rng, world, scene, row or min(1, len(scene.solids) - 1)):
+        description = true_description(rng, world, scene, row or min(1, len(scene.solids) - 1))
+        if description is not None:
             return scene, description
 
 
 def render_examples(world: World, seed: int, row: int, indices: range, varied: bool = False) -> Arrays:
     """Pictures, labels and ground truth. `indices` starts on a multiple of BATCH."""
-    pictures, examples = [], []
+    pictures = []
+    examples = []
     for start in indices[::BATCH]:
         # Whole batches only, so that a picture does not depend on how many were asked for.
         batch = [sample_example(world, seed, row, index, varied) for index in range(start, start + BATCH)]
@@ -47,11 +50,12 @@ def render_examples(world: World, seed: int, row: int, indices: range, varied: b
         examples += batch
     rows = np.stack([labels.encode(description, world.vocabulary) for _, description in examples])
     arrays = {"ims": np.concatenate(pictures), "labels": rows if row else rows[:, 0]}
-    arrays |= _truth([scene for scene, _ in examples])
+    arrays |= truth_arrays([scene for scene, _ in examples])
     return {key: value[: len(indices)] for key, value in arrays.items()}
 
 
-def _truth(scenes: list[Scene]) -> Arrays:
+def truth_arrays(scenes: list[Scene]) -> Arrays:
+    """As in a set's truth files: each has a row for each scene, and in it a place for each object."""
     shape = (len(scenes), scenes[0].look.most_objects)
     truth: Arrays = {key: np.full(shape, -1, np.int8) for key in ("stack", "form")}
     truth["attributes"] = np.full((*shape, len(scenes[0].solids[0].attributes)), -1, np.int8)
@@ -62,6 +66,23 @@ def _truth(scenes: list[Scene]) -> Arrays:
             for key, value in {**vars(solid), "pixel": scene.look.camera.project(solid.position)[:2]}.items():
                 truth[key][number, slot] = value
     return truth
+
+
+def more_labels(world: World, truth: Arrays, seed: int) -> np.ndarray:
+    """For each training picture, up to three facts that the paper's labels cannot state."""
+    rows = []
+    for index, stacks in enumerate(truth["stack"]):
+        present = {key: truth[key][index, stacks >= 0] for key in ("attributes", "pixel", "position", "half")}
+        stacks = stacks[stacks >= 0]
+        kinds = [tuple(kind) for kind in present["attributes"].tolist()]
+        layout = world.layout(
+            kinds, present["pixel"], present["position"], stacks == stacks[:, None], present["half"]
+        )
+        # A stream of its own, so that these facts have no bearing on the pictures.
+        rng = np.random.default_rng([seed, 0, index, 0, 2])
+        description = further_description(rng, world, kinds, layout)
+        rows.append(labels.encode_more(description, world.vocabulary, labels.MOST_ARGUMENTS))
+    return np.stack(rows)
 
 
 def make_data(
@@ -75,40 +96,47 @@ def make_data(
     test_size = min(1000, max(1, n // 20)) if test_size is None else test_size
     if not (0 < n <= MOST_PICTURES and 0 <= test_size <= MOST_PICTURES and seed >= 0):
         raise InputError(f"A set takes 1 to {MOST_PICTURES:,} pictures, and a seed of 0 or more.")
-    folder, world = Path(out), load_world(name)
+    folder = Path(out)
+    world = load_world(name)
     settings = {"world": name, "n": n, "test_size": test_size, "seed": seed, "varied": varied}
-    claim_folder(folder, "dataset.json", {"format_version": FORMAT_VERSION, **settings})
-    write_json(folder / "vocabulary.json", world.vocabulary.to_json())
-    sets = [("train", 0, n)] + [(f"test_{row}R", row, test_size) for row in world.rows if test_size]
-    for name, row, count in sets:
-        shards = folder / f".{name}"
-        if not (folder / f"{name}.npz").exists():
-            parts = {start: shards / f"{start}.npz" for start in range(0, count, SHARD)}
-            missing = [start for start, path in parts.items() if not path.exists()]
-            done = max(0, count - len(missing) * SHARD)
-            with tqdm(desc=name, total=count, initial=done, unit="picture") as progress:
-                for start in missing:
-                    indices = range(start, min(start + SHARD, count))
-                    _save(parts[start], render_examples(world, seed, row, indices, varied))
-                    progress.update(len(indices))
-            _join(list(parts.values()), folder, name)
-        shutil.rmtree(shards, ignore_errors=True)
+    with locked(folder):
+        claim_folder(folder, "dataset.json", {"format_version": FORMAT_VERSION, **settings})
+        _make_set(world, folder / "train.npz", 0, n, seed, varied)
+        for row in world.rows if test_size else ():
+            _make_set(world, folder / f"test_{row}R.npz", row, test_size, seed, varied)
     return folder
 
 
 make_clevr = partial(make_data, "clevr")
 
 
-def _join(shards: list[Path], folder: Path, name: str) -> None:
+def _make_set(world: World, path: Path, row: int, count: int, seed: int, varied: bool) -> None:
+    shards = path.with_name(f".{path.stem}")
+    if not path.exists():
+        write_json(path.with_name("vocabulary.json"), world.vocabulary.to_json())
+        parts = {start: shards / f"{start}.npz" for start in range(0, count, SHARD)}
+        missing = [start for start, part in parts.items() if not part.exists()]
+        done = max(0, count - len(missing) * SHARD)
+        with tqdm(desc=path.stem, total=count, initial=done, unit="picture") as progress:
+            for start in missing:
+                indices = range(start, min(start + SHARD, count))
+                _save(parts[start], render_examples(world, seed, row, indices, varied))
+                progress.update(len(indices))
+        truth = _joined(list(parts.values()))
+        public = {key: truth.pop(key) for key in ("ims", "labels")}
+        if row == 0 and len(labels.directed(world.vocabulary)) < len(world.vocabulary.relations):
+            public["more_labels"] = more_labels(world, truth, seed)
+        _save(path.parent / "truth" / path.name, truth | {"format_version": np.array(FORMAT_VERSION)})
+        _save(path, public)  # last, since its presence marks the set as finished
+    shutil.rmtree(shards, ignore_errors=True)
+
+
+def _joined(shards: list[Path]) -> Arrays:
     parts = []
     for shard in shards:
         with np.load(shard) as part:
             parts.append(dict(part))
-    truth = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
-    public = {key: truth.pop(key) for key in ("ims", "labels")}
-    version = {"format_version": np.array(FORMAT_VERSION)}
-    _save(folder / "truth" / f"{name}.npz", truth | version)
-    _save(folder / f"{name}.npz", public)  # last, since its presence marks the set as finished
+    return {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
 
 
 def _save(path: Path, arrays: Arrays) -> None:

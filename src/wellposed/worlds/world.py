@@ -8,13 +8,16 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial import ConvexHull
 
+from wellposed.errors import InputError
 from wellposed.language.description import Attributes
+from wellposed.language.labels import directed
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.worlds import looks
+from wellposed.worlds import geometry, looks
+from wellposed.worlds.geometry import Layout
 from wellposed.worlds.looks import SIZE, Lighting, Look
 from wellposed.worlds.solids import Piece, turned
 
-MARGIN = 0.2
+MARGIN = 0.2  # in world units, by which a directed relation must hold to be stated
 SLACK = 0.25  # the gap or overlap, in world units, beyond which an estimated object floats or interpenetrates
 
 
@@ -45,6 +48,7 @@ class World(ABC):
     lights = Lighting()
     rows: Sequence[int] = (1, 2, 3)  # the numbers of relations in its test sets
     estimated_axis = 2  # the coordinate that a judge estimates; an object's pixel gives the other two
+    depths = (-3.4, 3.4)  # the least and the greatest y at which objects stand
     reach = 1.1  # how far from its centre a judge must look to see an object whole
 
     @property
@@ -85,16 +89,65 @@ class World(ABC):
 
     def apart(self, first: Solid, second: Solid, look: Look) -> bool:
         """Whether two objects of different stacks leave each other room."""
-        a, b = (self.outline(solid, look)[:, :2] for solid in (first, second))
+        a = self.outline(first, look)[:, :2]
+        b = self.outline(second, look)[:, :2]
         return bool((np.maximum(a.min(0) - b.max(0), b.min(0) - a.max(0)) > 0.1).any())
 
     def relations(self, positions: np.ndarray, same_stack: np.ndarray, margin: float = MARGIN) -> np.ndarray:
-        """Truth (subject, object, relation): here for left, right, front, behind, below and above."""
+        """Truth (subject, object, relation) of the vocabulary's directed relations, in its order.
+
+        Here they are left, right, front, behind, below and above.
+        """
         offset = positions[:, None] - positions
         beyond = np.stack([offset < -margin, offset > margin], -1).reshape(*same_stack.shape, 6)
         return beyond & np.stack([~same_stack] * 4 + [same_stack] * 2, -1)
 
+    def other_relations(self, layout: Layout) -> dict[str, np.ndarray]:
+        """Truth of the symmetric relations and those of one or three objects, with an axis for each."""
+        third_of_picture = SIZE / 3 / self.studio.camera.zoom
+        across, down = (layout.pixels / SIZE).T
+        nearest, farthest = self.depths
+        depth = (layout.positions[:, 1] - nearest) / (farthest - nearest)
+        return {
+            "near": geometry.near(layout),
+            "far": geometry.far(layout, third_of_picture),
+            "between": geometry.between(layout),
+            "on the left": across < 1 / 3,
+            "on the right": across > 2 / 3,
+            "in the middle": (abs(across - 0.5) <= 1 / 6) & (abs(down - 0.5) <= 1 / 6),
+            "at the front": depth < 1 / 3,
+            "at the back": depth > 2 / 3,
+        }
+
+    def facts(self, layout: Layout, margin: float = MARGIN) -> dict[str, np.ndarray]:
+        """Truth of each of the vocabulary's relations."""
+        table = self.relations(layout.positions, layout.same_stack, margin)
+        tables = self.other_relations(layout) | dict(
+            zip(directed(self.vocabulary), np.moveaxis(table, -1, 0))
+        )
+        for name in self.vocabulary.relations:
+            if name not in tables:
+                raise InputError(
+                    f"The world {self.name} does not define {name!r}. See World.other_relations."
+                )
+        return {name: tables[name] for name in self.vocabulary.relations}
+
+    def layout(
+        self,
+        attributes: Sequence[Attributes],
+        pixels: np.ndarray,
+        positions: np.ndarray,
+        same_stack: np.ndarray,
+        half_heights: np.ndarray | None = None,
+    ) -> Layout:
+        """Objects have their sizes in the studio, unless `half_heights` scales them."""
+        halves = np.array([self.halves(kind) for kind in attributes]).reshape(-1, 3)
+        if half_heights is not None:
+            halves *= half_heights[:, None] / halves[:, 2:]
+        return Layout(pixels, positions, halves, same_stack)
+
     def truth(self, scene: Scene) -> np.ndarray:
+        """`relations`, in a scene."""
         stacks = np.array([solid.stack for solid in scene.solids])
         return self.relations(np.array([solid.position for solid in scene.solids]), stacks[:, None] == stacks)
 
@@ -102,10 +155,12 @@ class World(ABC):
         """Which objects (N, N) share a stack, going by estimated positions."""
         return np.eye(len(positions), dtype=bool)
 
-    def is_sound(self, attributes: list[Attributes], positions: np.ndarray) -> bool:
+    def is_physical(self, attributes: list[Attributes], positions: np.ndarray) -> bool:
         """Whether every estimated object rests on the floor or on another, and none is inside another."""
         sizes = np.array([self.halves(named) for named in attributes]).reshape(-1, 3)
-        halves, radii, heights = sizes[:, 2], sizes[:, :2].min(1), positions[:, 2]
+        halves = sizes[:, 2]
+        radii = sizes[:, :2].min(1)
+        heights = positions[:, 2]
         beneath = self.same_stack(positions) & (heights < heights[:, None])
         support = np.where(beneath, heights + halves, 0).max(1, initial=0)
         beside = np.linalg.norm(positions[:, None, :2] - positions[:, :2], axis=2) + SLACK
@@ -133,7 +188,8 @@ class World(ABC):
                     masks.append(mask)
                     break
             else:
-                solids, masks = solids[:-1], masks[:-1]
+                del solids[-1:]  # there is no room, so the last object gives way
+                del masks[-1:]
         return Scene(tuple(solids), look)
 
 

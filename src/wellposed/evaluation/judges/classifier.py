@@ -1,7 +1,8 @@
-"""The paper's kind of judge: a classifier that says yes or no to a picture and one relation."""
+"""The paper's kind of judge: a classifier that says yes or no to a picture and one directed relation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 import torch
@@ -38,17 +39,23 @@ class Classifier(nn.Module):
         )
         self.objects = nn.Conv2d(48, 1 + self.coder.width, 1)
         self.far = nn.Sequential(nn.AvgPool2d(2, ceil_mode=True), conv(48, 24), conv(24, 24, 1, 3))
-        self.summary, self.pairs = mlp(48 + 24 + 2, 48, 6), mlp(2 * 8 + 4, 96, 96, len(vocabulary.relations))
-        self.present, self.answer = nn.Parameter(torch.tensor([1.0, 5.0])), nn.Parameter(torch.ones(2))
+        self.summary = mlp(48 + 24 + 2, 48, 6)
+        self.pairs = mlp(2 * 8 + 4, 96, 96, len(vocabulary.relations))
+        # Each is a gain and an offset: from a peak's mass, and from the best pair's fit, to log-odds.
+        self.present = nn.Parameter(torch.tensor([1.0, 5.0]))
+        self.answer = nn.Parameter(torch.ones(2))
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each cell's log mass and attribute log-probabilities; and the best cells' objects and pairs."""
         near = self.near((pictures - 0.5).contiguous(memory_format=torch.channels_last))
         cells = self.objects(near)
-        mass, named = cells[:, :1] - 5, self.coder.log_softmax(cells[:, 1:].flatten(2).mT)
+        mass = cells[:, :1] - 5
+        named = self.coder.log_softmax(cells[:, 1:].flatten(2).mT)
         peaks = (mass - 1e3 * (mass < F.max_pool2d(mass, 3, 1, 1))).flatten(1)
         strength, cell = peaks.topk(PLACES)
-        picture, row, column = torch.arange(len(cell))[:, None], cell // near.shape[3], cell % near.shape[3]
+        picture = torch.arange(len(cell))[:, None]
+        row = cell // near.shape[3]
+        column = cell % near.shape[3]
         # A peak's place is the centre of the mass around it.
         ys, xs = (torch.arange(length, device=mass.device) for length in near.shape[2:])
         weight = mass.detach().clamp(-20, 20).exp()
@@ -80,17 +87,16 @@ class Classifier(nn.Module):
 
     def logits(self, objects: Tensor, pairs: Tensor, questions: Sequence[Description]) -> Tensor:
         """The log-odds of yes, for one clause a picture, or for any number about a single picture."""
-        (subject, both), relation = self._fits(objects, questions), self._relations(questions)
+        subject, both = self._fits(objects, questions)
+        relation = self._relations(questions)
         related = pairs.expand(len(both), -1, -1, -1)[torch.arange(len(both)), :, :, relation]
         fit = torch.where(relation < 0, subject.amax(1), (both + F.logsigmoid(related)).amax((1, 2)))
         return self.answer[0] * fit + 3 * self.answer[1]
 
     def relation_loss(self, objects: Tensor, pairs: Tensor, true: Sequence[Description]) -> Tensor:
         """Of the pair that a caption names, its relation holds, the opposite does not, and others may not."""
-        relation, shares = (
-            self._relations(true),
-            self._fits(objects.detach(), true)[1].flatten(1).softmax(1),
-        )
+        relation = self._relations(true)
+        shares = self._fits(objects.detach(), true)[1].flatten(1).softmax(1)
         stated = F.one_hot(relation.clamp(min=0), pairs.shape[3]).float()
         weights = (0.1 + stated + stated @ self.opposites) * (relation >= 0)[:, None]
         logits = pairs.flatten(1, 2)
@@ -120,15 +126,17 @@ class Opinion:
 
 class ClassifierJudge:
     def __init__(self, folder: PathLike, config: dict[str, Any], device: torch.device) -> None:
-        self.config, self.device, self.size = config, device, tuple(config["size"])
+        self.config = config
+        self.device = device
+        self.size = tuple(config["size"])
         self.vocabulary = Vocabulary.from_json(config["vocabulary"])
         self.classifier = Classifier(self.vocabulary).to(device)
         storage.load_weights(folder, self.classifier)
 
     def see(self, images: Sequence[Image.Image]) -> list[Opinion]:
         opinions = []
-        for start in range(0, len(images), 32):
-            batch = torch.stack([from_image(resized(image, self.size)) for image in images[start:][:32]])
-            *_, objects, pairs = self.classifier(batch.to(self.device))
+        for batch in batched(images, 32):
+            pictures = torch.stack([from_image(resized(image, self.size)) for image in batch])
+            *_, objects, pairs = self.classifier(pictures.to(self.device))
             opinions += [Opinion(self.classifier, *seen) for seen in zip(objects, pairs)]
         return opinions

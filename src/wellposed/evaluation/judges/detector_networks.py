@@ -45,7 +45,8 @@ class Inspector(nn.Module):
 
     def __init__(self, world: World) -> None:
         super().__init__()
-        self.camera, self.reach = world.studio.camera, world.reach
+        self.camera = world.studio.camera
+        self.reach = world.reach
         widths = [(3, 24), (24, 40, 2), (40, 40), (40, 64, 2), (64, 64), (64, 80, 2)]
         head = [nn.Flatten(), nn.Linear(80 * 16, 96), nn.SiLU(), nn.Linear(96, sum(world.vocabulary.counts))]
         self.layers = nn.Sequential(*(conv(*layer) for layer in widths), *head)
@@ -63,4 +64,5 @@ class Inspector(nn.Module):
 class JudgeNetworks(nn.Module):
     def __init__(self, world: World) -> None:
         super().__init__()
-        self.detector, self.inspector = Detector(world), Inspector(world)
+        self.detector = Detector(world)
+        self.inspector = Inspector(world)

@@ -6,14 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed.core.datasets import read_arrays
+from wellposed.core.datasets import load_dataset
 from wellposed.errors import InputError
 from wellposed.evaluation.judges.detector import KINDS
 from wellposed.evaluation.judges.detector_networks import STRIDE, Detector, JudgeNetworks
+from wellposed.evaluation.judges.provenance import provenance
 from wellposed.evaluation.judges.softening import soften
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Stage, Trainer, seeded
 from wellposed.io import storage
+from wellposed.io.datasets import read_arrays
 from wellposed.io.files import read_json
 from wellposed.nn.layers import jitter_colors, to_float
 from wellposed.worlds.catalog import load_world
@@ -23,30 +25,34 @@ STAGES = [Stage("detect", 9000, 6e-3, decay=0.04, cost=2), Stage("inspect", 5000
 
 
 def train_detector(source: Path, training: Training, smallest: int | None) -> Path:
-    if (
-        not (source / "truth" / "train.npz").is_file()
-        or (origin := read_json(source / "dataset.json"))["varied"]
-    ):
+    has_truth = (source / "truth" / "train.npz").is_file()
+    origin = read_json(source / "dataset.json") if has_truth else None
+    if origin is None or origin["varied"]:
         raise InputError(f"{source} must be a folder written by `wellposed data`, without --varied.")
-    world, where = load_world(origin["world"]), training.cluster.device
+    world = load_world(origin["world"])
+    where = training.cluster.device
     settings = {"data": origin, "smallest": smallest}
-    pictures = torch.from_numpy(read_arrays(source / "train.npz", "ims")[0])
+    dataset = load_dataset(source, world.vocabulary)
+    pictures = torch.from_numpy(dataset.pictures)
     truth = read_arrays(source / "truth" / "train.npz", "attributes", "pixel", "position", "stack")
     attributes, pixels, positions, stacks = map(torch.from_numpy, truth)
     present = stacks >= 0
     pixels[~present] = -10 * SIZE
     with seeded(training.seed, "judge"):
         networks = JudgeNetworks(world).to(where)
-    detector, inspector = networks.detector, networks.inspector
+    detector = networks.detector
+    inspector = networks.inspector
 
     def detector_loss() -> Tensor:
         chosen = torch.randint(len(pictures), (16,))
-        batch, centres = to_float(pictures[chosen].to(where)), pixels[chosen].to(where)
+        batch = to_float(pictures[chosen].to(where))
+        centres = pixels[chosen].to(where)
         if torch.rand(()) < 0.5:  # the camera is symmetric
-            batch, centres[..., 0] = batch.flip(3), SIZE - centres[..., 0]
+            batch = batch.flip(3)
+            centres[..., 0] = SIZE - centres[..., 0]
         cells = detector(jitter_colors(soften(batch, smallest), 0.3))
-        known = attributes[chosen].long(), positions[chosen, :, world.estimated_axis]
-        return _loss(detector, cells, centres, *(part.to(where) for part in known))
+        values = positions[chosen, :, world.estimated_axis].to(where)
+        return _loss(detector, cells, centres, attributes[chosen].long().to(where), values)
 
     # Objects that touch a neighbour in the picture are the hard ones, so they are drawn more often.
     crowded = ((torch.cdist(pixels, pixels) < 18) & present[:, None]).sum(2) > 1
@@ -64,10 +70,11 @@ def train_detector(source: Path, training: Training, smallest: int | None) -> Pa
         trainer.fit("detect", detector, detector_loss)
         trainer.fit("inspect", inspector, inspector_loss)
 
-    config = {"world": world.name, "training": training.record(settings)}
-    training.run(
-        settings, STAGES, learn, lambda _: storage.save_model(training.folder, KINDS[0], config, networks)
-    )
+    def save(_: None) -> None:
+        record = training.record(settings) | provenance(source, dataset, world.vocabulary)
+        storage.save_model(training.folder, KINDS[0], {"world": world.name, "training": record}, networks)
+
+    training.run(settings, STAGES, learn, save)
     return training.folder
 
 
@@ -81,11 +88,11 @@ def _loss(network: Detector, cells: Tensor, centres: Tensor, attributes: Tensor,
     offsets = centres[:, :, None, None] / STRIDE - torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1)
     nearest, slot = offsets.square().sum(-1).min(1)
     count = (centres[..., 1] >= 0).sum()
-    centre = (
-        F.binary_cross_entropy_with_logits(cells[..., 0], (-nearest / 1.2).exp(), reduction="sum") / count
-    )
+    closeness = (-nearest / 1.2).exp()
+    centre = F.binary_cross_entropy_with_logits(cells[..., 0], closeness, reduction="sum") / count
     picture, row, column = (nearest < 1.5).nonzero(as_tuple=True)
-    slot, near = slot[picture, row, column], cells[picture, row, column]
+    slot = slot[picture, row, column]
+    near = cells[picture, row, column]
     naming = _naming_loss(network, near[:, 4:], attributes[picture, slot])
     shift = (near[:, 1:3] - offsets[picture, slot, row, column]).abs().sum(1)
     return 0.5 * centre + (naming + 2 * shift + 3 * (near[:, 3] - values[picture, slot]).abs()).mean()

@@ -9,6 +9,7 @@ from wellposed.io import storage
 from wellposed.io.files import PathLike
 from wellposed.language.description import Description
 from wellposed.language.vocabulary import Vocabulary
+lazy from wellposed.evaluation.judges import classifier, detector
 
 
 class Sight(Protocol):
@@ -28,8 +29,6 @@ class Judge(Protocol):
 
 
 def load_judge(folder: PathLike, device: str | None = None) -> Judge:
-    from wellposed.evaluation.judges import classifier, detector
-
     config = storage.read_config(folder, classifier.KIND, *detector.KINDS)
     kind = classifier.ClassifierJudge if config["kind"] == classifier.KIND else detector.DetectorJudge
     with storage.building(folder):

@@ -1,28 +1,37 @@
 """Generation and editing as a judge scores them, the judge's own scores, and checks against dull pictures."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from wellposed.core.relation_model import RelationModel
 from wellposed.core.results import Result
+from wellposed.core.retrying import RETRIES
 from wellposed.errors import InputError, first_line
-from wellposed.evaluation.judges.detector import DetectorJudge, Estimate
+from wellposed.evaluation.judges.detector import SCREEN_DIRECTIONS, DetectorJudge, Estimate
 from wellposed.evaluation.judges.judge import Judge, Sight
 from wellposed.evaluation.relations.frechet import Features, frechet_distance
 from wellposed.evaluation.relations.reading import Scores
+from wellposed.evaluation.relations.statements import Request, true_and_false
 from wellposed.evaluation.relations.testsets import TestSet
 from wellposed.evaluation.shares import share
 from wellposed.fitting.cluster import Cluster
 from wellposed.io.images import resized
-from wellposed.language.description import Description
+from wellposed.language.description import Description, Thing
 from wellposed.language.variations import clauses, inverted, is_reversible, misnamed
 from wellposed.worlds.world import MARGIN
 
 log = logging.getLogger("wellposed")
+
+
+class Outcome(NamedTuple):
+    request: Description
+    final: Result
+    first: Result  # without retries
 
 
 @dataclass(frozen=True)
@@ -47,35 +56,27 @@ class Trial:
         """Per relation, on true pictures, which are first reduced if the model's are smaller."""
         cases = []
         for test in tests:
-            (own, images), words = self._own(test), test.vocabulary
+            own, images = self._own(test)
             sights = self.judge.see([resized(image, min(image.size, self.model.size)) for image in images])
             for index, sight in zip(own, sights):
-                rng = np.random.default_rng([self.seed, index])
-                for fact in clauses(test.descriptions[index])[: len(test.descriptions[index].facts)]:
-                    cases.append(case := {"accepts_true": sight.accepts(fact)})
-                    if is_reversible(fact, words):
-                        case["accepts_inverted"] = sight.accepts(inverted(fact, words))
-                    wrong = misnamed(fact, words, rng)
-                    if (
-                        test.truths is None
-                        or words.indices(wrong.objects[0]) not in test.truths[index].attributes
-                    ):
-                        case["accepts_wrong_attribute"] = sight.accepts(wrong)
-                    if isinstance(sight, Estimate):
-                        case["physical"] = sight.is_physical()
-        return self._shares(cases)
+                cases += _questions(test, index, sight, np.random.default_rng([self.seed, index]))
+        scores = self._shares(cases)
+        scores["n"] = sum(self.cluster.gather([sum("accepts_true" in case for case in cases)]))
+        return scores
 
-    def _judged(
-        self, requests: list[Description], final: list[Result], first: list[Result]
-    ) -> tuple[Scores, Sequence[Sight]]:
-        cases, sights = [], self.judge.see([result.image for result in final])
-        for request, result, early, sight in zip(requests, final, first, sights):
-            at_first = sight if early is result else self.judge.see([early.image])[0]
+    def _judged(self, outcomes: list[Outcome]) -> tuple[list[dict[str, bool]], Sequence[Sight]]:
+        cases = []
+        sights = self.judge.see([outcome.final.image for outcome in outcomes])
+        for (request, final, first), sight in zip(outcomes, sights):
+            at_first = sight if first is final else self.judge.see([first.image])[0]
             case = {"accuracy": sight.accepts(request), "first_try": at_first.accepts(request)}
             if isinstance(sight, Estimate):
-                case |= {"full_margin": sight.accepts(request, MARGIN), "physical": sight.is_physical()}
-            cases.append(case | {"own_check": result.ok})
-        return self._shares(cases), sights
+                case["full_margin"] = sight.accepts(request, MARGIN)
+                case["physical"] = sight.is_physical()
+                if any(fact.predicate in SCREEN_DIRECTIONS for fact in request.facts):
+                    case["clear"] = sight.is_clear(request)
+            cases.append(case | {"own_check": final.ok})
+        return cases, sights
 
     def true_spread(self, tests: list[TestSet]) -> np.ndarray | None:
         sights = [sight for test in tests for sight in self.judge.see(self._own(test)[1])]
@@ -88,41 +89,61 @@ class Trial:
         )
         return np.std(centres, 0) if centres else None
 
-    def _generate(self, requests: list[Description]) -> list[Result]:
+    def _mine(self, requests: list[Description]) -> tuple[list[Description], int]:
+        """This process's share, and the seed of its first picture."""
         own = self.cluster.share(len(requests))
-        mine = requests[own.start : own.stop]
-        results = self.model.stream(mine, seed=self.seed + own.start)
+        return requests[own.start : own.stop], self.seed + own.start
+
+    def _generate(self, requests: list[Description], retries: int = RETRIES) -> list[Result]:
+        mine, seed = self._mine(requests)
+        results = self.model.stream(mine, seed=seed, retries=retries) if mine else ()
         return list(self.cluster.progress(results, "generation", len(mine)))
 
+    def _generated(self, requests: list[Description]) -> list[Outcome]:
+        outcomes = []
+        for request, final in zip(self._mine(requests)[0], self._generate(requests)):
+            first = final if final.tries == 1 else self.model.generate(request, seed=final.seed, retries=0)[0]
+            outcomes.append(Outcome(request, final, first))
+        return outcomes
+
     def generation(self, test: TestSet, true_spread: np.ndarray | None) -> Scores:
-        final = self._generate(test.descriptions)
-        requests = [test.descriptions[index] for index in self._own(test)[0]]
-        first = [
-            result if result.tries == 1 else self.model.generate(request, seed=result.seed, retries=0)[0]
-            for request, result in zip(requests, final)
-        ]
-        scores, sights = self._judged(requests, final, first)
-        if (spread := self._spread(sights)) is not None and true_spread is not None:
+        cases, sights = self._judged(self._generated(test.descriptions))
+        scores = self._shares(cases)
+        spread = self._spread(sights)
+        if spread is not None and true_spread is not None:
             scores["spread_x"], scores["spread_y"] = (spread / true_spread).tolist()
         return scores
 
+    def statements(self, requests: list[Request]) -> Scores:
+        """`chance` is the share that holds when the objects are drawn with nothing said of them together."""
+        wanted = [request.description for request in requests]
+        cases, _ = self._judged(self._generated(wanted))
+        unasked = self._generate([request.unasked for request in requests], retries=0)
+        sights = self.judge.see([result.image for result in unasked])
+        for case, description, sight in zip(cases, self._mine(wanted)[0], sights):
+            case["chance"] = sight.accepts(description)
+        return self._shares(cases)
+
     def editing(self, test: TestSet) -> Scores:
         """Each request inverts all of a picture's relations. Those already accepted are left out."""
-        (own, images), requests, final, first = self._own(test), [], [], []
-        cases = zip(own, images, self.judge.see(images))
-        for index, image, before in self.cluster.progress(cases, "editing", len(own)):
+        own, images = self._own(test)
+        outcomes = []
+        refused = []
+        pictures = zip(own, images, self.judge.see(images))
+        for index, image, before in self.cluster.progress(pictures, "editing", len(own)):
             if not is_reversible(test.descriptions[index], test.vocabulary):
                 continue
-            if not before.accepts(request := inverted(test.descriptions[index], test.vocabulary)):
-                result = self.model.edit(image, request, seed=self.seed + index)
-                requests.append(request)
-                final.append(result)
-                first.append(
-                    result
-                    if result.tries < 2
-                    else self.model.edit(image, request, seed=result.seed, retries=0)
-                )
-        return self._judged(requests, final, first)[0]
+            request = inverted(test.descriptions[index], test.vocabulary)
+            if before.accepts(request):
+                continue
+            try:
+                final = self.model.edit(image, request, seed=self.seed + index)
+            except InputError:
+                refused.append({"accuracy": False, "first_try": False, "own_check": False})
+                continue
+            first = final if final.tries < 2 else self.model.edit(image, request, seed=final.seed, retries=0)
+            outcomes.append(Outcome(request, final, first))
+        return self._shares(self._judged(outcomes)[0] + refused)
 
     def frechet(self, tests: list[TestSet]) -> Scores | None:
         """Half of the true pictures against the other half, and against pictures of that half's objects."""
@@ -132,7 +153,8 @@ class Trial:
             log.warning("No Fréchet distance. %s", first_line(error))
             return None
         cases = [case for test in tests for case in zip(test.images, test.descriptions)]
-        if (count := min(len(cases) // 2, 1000)) < 2:
+        count = min(len(cases) // 2, 1000)
+        if count < 2:
             return None
         halves = np.random.default_rng(self.seed).permutation(len(cases))[: 2 * count].reshape(2, count)
         reference, other = ([cases[index][0] for index in half] for half in halves)
@@ -140,17 +162,37 @@ class Trial:
         # An objects model draws only what is named.
         if isinstance(self.judge, DetectorJudge) and self.model.kind == "objects":
             most = self.judge.world.studio.most_objects
-            for index, (named, estimate) in enumerate(zip(requests, self.judge.see(other))):
-                objects = (
-                    *named.objects,
-                    *(
-                        seen
-                        for seen in map(self.model.vocabulary.thing, estimate.attributes)
-                        if seen not in named.objects
-                    ),
-                )
-                requests[index] = Description(objects[: max(most, len(named.objects))], named.facts)
-        own, drawn = self.cluster.share(count), [result.image for result in self._generate(requests)]
-        groups = reference[own.start : own.stop], drawn, other[own.start : own.stop]
+            seen = [map(self.model.vocabulary.thing, sight.attributes) for sight in self.judge.see(other)]
+            requests = [_with_others(request, things, most) for request, things in zip(requests, seen)]
+        own = self.cluster.share(count)
+        drawn = [result.image for result in self._generate(requests)]
+        groups = (reference[own.start : own.stop], drawn, other[own.start : own.stop])
         base, ours, theirs = (np.array(self.cluster.gather(features(group))) for group in groups)
         return {"n": count, "generated": frechet_distance(base, ours), "true": frechet_distance(base, theirs)}
+
+
+def _with_others(named: Description, seen: Iterable[Thing], most: int) -> Description:
+    objects = (*named.objects, *(thing for thing in seen if thing not in named.objects))
+    return Description(objects[: max(most, len(named.objects))], named.facts)
+
+
+def _questions(
+    test: TestSet, index: int, sight: Sight, rng: np.random.Generator
+) -> Iterator[dict[str, bool]]:
+    """What a judge answers about a true picture: to each of its relations, and to false versions of it."""
+    words = test.vocabulary
+    description = test.descriptions[index]
+    truth = None if test.truths is None else test.truths[index]
+    for clause in clauses(description)[: len(description.facts)]:
+        case = {"accepts_true": sight.accepts(clause)}
+        if is_reversible(clause, words):
+            case["accepts_inverted"] = sight.accepts(inverted(clause, words))
+        wrong = misnamed(clause, words, rng)
+        if truth is None or words.indices(wrong.objects[0]) not in truth.attributes:
+            case["accepts_wrong_attribute"] = sight.accepts(wrong)
+        if isinstance(sight, Estimate):
+            case["physical"] = sight.is_physical()
+        yield case
+    if truth is not None and isinstance(sight, Estimate):
+        for holds, clause in true_and_false(truth, rng):
+            yield {"accepts_true_other" if holds else "accepts_false_other": sight.accepts(clause)}

@@ -1,18 +1,22 @@
 """The Fréchet distance between sets of pictures, on DINOv2-small features."""
 
 from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
+lazy from transformers import AutoModel
 
 from wellposed.io.locating import opening
+from wellposed.io.pretrained import load_whole
 from wellposed.nn.layers import from_image
 
 ENCODER = "facebook/dinov2-small"
 SIDE = 126  # nine patches of 14 px, the nearest to the pictures' own size
-MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+MEAN = (0.485, 0.456, 0.406)
+SPREAD = (0.229, 0.224, 0.225)
 
 
 def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
@@ -25,18 +29,16 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
 
 class Features:
     def __init__(self, device: torch.device) -> None:
-        from transformers import AutoModel
-
         with opening("The encoder", ENCODER):
-            self.encoder = AutoModel.from_pretrained(ENCODER, use_safetensors=True).to(device)
+            self.encoder = load_whole(AutoModel, ENCODER).to(device)
         self.device = device
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> list[np.ndarray]:
         mean, spread = (torch.tensor(values, device=self.device)[:, None, None] for values in (MEAN, SPREAD))
         parts = []
-        for start in range(0, len(images), 32):
-            batch = torch.stack([from_image(image) for image in images[start:][:32]]).to(self.device)
-            pixels = F.interpolate(batch, SIDE, mode="bicubic")
+        for batch in batched(images, 32):
+            pictures = torch.stack([from_image(image) for image in batch]).to(self.device)
+            pixels = F.interpolate(pictures, SIDE, mode="bicubic")
             parts += list(self.encoder((pixels - mean) / spread).pooler_output.cpu().double().numpy())
         return parts

@@ -58,12 +58,13 @@ class Planner:
         self.false = [{*fact.arguments} for fact in present if not matcher.fact(fact, fact.arguments).holds]
         device, count = engine.device, len(kinds)
         self.attributes = torch.tensor(kinds, device=device)
-        self.signs = composing.sign_tables(engine, [facts], count).pairs[0]
+        self.whole = composing.sign_tables(engine, [facts] * CHAINS, count)
+        self.signs = self.whole.directed[0]
         self.start = torch.zeros(count, 3, device=device)
         self.start[: self.found] = engine.to_latents(reading.objects.boxes, frame)
         self.old = torch.arange(count, device=device) < self.found
         held = torch.zeros_like(self.signs)
-        held[: self.found, : self.found] = reading.odds
+        held[: self.found, : self.found] = reading.odds[..., : held.shape[2]]
         self.stacked_before, self.stacked_after = engine.stacks(held), engine.stacks(self.signs)
         # An edit builds no stack that nobody asked for.
         self.joined = (self.stacked_before | self.stacked_after).float().matrix_power(4) > 0
@@ -110,7 +111,7 @@ class Planner:
         attributes, signs, start = (
             t.expand(CHAINS, *t.shape) for t in (self.attributes, self.signs, self.start)
         )
-        problem = composing.Problem(attributes, composing.Signs(signs), own_camera, MARGIN, start, free)
+        problem = composing.Problem(attributes, self.whole._replace(directed=signs), own_camera, MARGIN, start, free)
         noise = torch.from_numpy(composing.draw_noise(self.rng, CHAINS, len(self.start))).to(engine.device)
         z = composing.arrange(engine, problem, noise, self._stay_close)
         # Strain that the picture already had is not the edit's fault.
@@ -121,7 +122,7 @@ class Planner:
         strain = (composing.strain(engine, attributes, z, own_camera) - allowed).relu().amax(1)
         outside = composing.outside(engine.to_boxes(z, self.frame), self.frame) * free
         moved = (free[:, :, None] | free[:, None])[..., None]
-        shortfall = composing.shortfall(engine, replace(problem, signs=composing.Signs(signs * moved)), z)
+        shortfall = composing.shortfall(engine, replace(problem, signs=self.whole._replace(directed=signs * moved)), z)
         # Nothing fits under an object that stays put, though standing just in front of it looks much alike.
         lower = z[:, None, :, 1] > z[:, :, None, 1]
         wedged = (lower & self.stacked_after & ~free[..., None] & free[:, None]).any(2).any(1)

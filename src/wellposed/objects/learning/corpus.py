@@ -1,5 +1,6 @@
 """The training pictures, and what the networks trained so far have found in them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from wellposed.core.datasets import Dataset
 from wellposed.errors import InputError
-from wellposed.language.description import UNSAID
+from wellposed.language.description import UNSAID, Description
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import AttributeCoder, to_float
 from wellposed.objects.engine import MOST_FOUND, MOST_IN_SCENE, Engine
@@ -17,27 +18,38 @@ from wellposed.objects.engine import MOST_FOUND, MOST_IN_SCENE, Engine
 CHUNK = 32
 
 
+def stated_in(descriptions: Iterable[Description]) -> set[str]:
+    """The predicates that are affirmed somewhere."""
+    return {fact.predicate for item in descriptions for fact in item.facts if not fact.negated}
+
+
 class Corpus:
     """The first `drawn` pictures are the kind that the model draws; any others only teach it to read."""
 
     def __init__(self, datasets: list[Dataset], vocabulary: Vocabulary, device: torch.device) -> None:
-        self.drawn, self.device = len(datasets[0]), device
+        self.drawn = len(datasets[0])
+        self.device = device
         self.pictures = torch.from_numpy(np.concatenate([data.pictures for data in datasets]))
-        descriptions = [description for data in datasets for description in data.descriptions]
-        most, blank = max(len(d.objects) for d in descriptions), (UNSAID,) * len(vocabulary.counts)
-        self.named = torch.tensor(
-            [[*map(vocabulary.indices, d.objects), *[blank] * (most - len(d.objects))] for d in descriptions]
-        )
-        names = vocabulary.relations_of(2)
-        facts = [
-            (index, *t.arguments, names.index(t.predicate))
-            for index, description in enumerate(descriptions)
-            for t in description.facts
-            if not t.negated and t.predicate in names
-        ]
-        if not facts:
+        self.descriptions = [description for data in datasets for description in data.descriptions]
+        most = max(len(description.objects) for description in self.descriptions)
+        named = np.full((len(self.descriptions), most, len(vocabulary.counts)), UNSAID)
+        for rows, description in zip(named, self.descriptions):
+            for row, thing in zip(rows, description.objects):
+                row[:] = vocabulary.indices(thing)
+        self.named = torch.from_numpy(named)  # (pictures, objects, attributes)
+        self.stated = stated_in(self.descriptions) & {*vocabulary.relations}
+        if not self.stated:
             raise InputError("No caption states a relation, so there is none to learn.")
-        self.facts = torch.tensor(facts)
+
+    def facts(self, names: Sequence[str]) -> Tensor:
+        """A row for each statement of these relations: its picture, its objects, and its index in `names`."""
+        rows = [
+            (picture, *fact.arguments, names.index(fact.predicate))
+            for picture, description in enumerate(self.descriptions)
+            for fact in description.facts
+            if not fact.negated and fact.predicate in names
+        ]
+        return torch.tensor(rows)
 
     def __len__(self) -> int:
         return len(self.pictures)
@@ -87,6 +99,17 @@ class Sightings:
         best, slot = (fit * wanted.any(2, keepdim=True)).max(2)
         return self.starts[:, None] + slot, best, best / (fit.sum(2) + 1e-12)
 
+    def place(self, facts: Tensor, named: Tensor, coder: AttributeCoder) -> tuple[Tensor, Tensor]:
+        """`Corpus.facts` with each object's slot among its picture's sightings; and which rows are sure."""
+        index, probability, share = self.match(named, coder)
+        facts = facts[facts[:, 0] < len(index)]
+        picture = facts[:, :1]
+        objects = facts[:, 1:-1]
+        slots = index[picture, objects] - self.starts[picture]
+        recognised = ((probability > 0.05) & (share > 0.8))[picture, objects].all(1)
+        distinct = (slots.sort(1).values.diff(dim=1) > 0).all(1)
+        return torch.cat([picture, slots, facts[:, -1:]], 1), recognised & distinct
+
 
 def survey(
     engine: Engine, corpus: Corpus, earlier: Sightings | None, *, name: bool = False
@@ -96,7 +119,7 @@ def survey(
     for start in range(0, len(corpus), CHUNK):
         pictures = corpus.batch(slice(start, start + CHUNK))
         if earlier is None:
-            owner, places, scores = engine.finder.find(pictures, MOST_FOUND)
+            owner, places, scores = engine.finder.find(pictures, MOST_FOUND, engine.tuning.least_mass)
             found = Sightings(owner + start, places, engine.rough_boxes(places), places[:, :0], scores)
         else:
             rows = ((earlier.owner >= start) & (earlier.owner < start + CHUNK)).nonzero()[:, 0]

@@ -41,12 +41,14 @@ def _cast(pictures: Tensor, background: Tensor) -> Tensor:
 def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool) -> Callable[[], Tensor]:
     """`located` says that the sightings' boxes are exact, and not only the finder's rough places."""
     pool = seen.owner[seen.owner < corpus.drawn].unique()
-    attributes, device = engine.coder.best(seen.scores), engine.device
+    attributes = engine.coder.best(seen.scores)
+    device = engine.device
     axis = (pixel_centres(painter.SPRITE, painter.SPRITE / 2, device) - 1) * painter.REACH
 
     def loss() -> Tensor:
         chosen, index = seen.scenes(pool, 40)
-        pictures, flat = corpus.batch(pool[chosen]), index.flatten()
+        pictures = corpus.batch(pool[chosen])
+        flat = index.flatten()
         start = jitter_boxes(engine.rough_boxes(seen.places[flat].to(device)), 0.12, 0.15)
         if located:
             near = jitter_boxes(seen.boxes[flat].to(device), 0.08, 0.08)
@@ -54,7 +56,8 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
         crops = engine.locator.crops(corpus.batch(seen.owner[flat]), start)
         boxes, codes = engine.locator(jitter_colors(crops, 0.8, exposure=0.6), start)
         codes = codes + 0.05 * torch.randn(codes.shape).to(device)
-        boxes, codes = boxes.unflatten(0, index.shape), codes.unflatten(0, index.shape)
+        boxes = boxes.unflatten(0, index.shape)
+        codes = codes.unflatten(0, index.shape)
         # The painter sees where an object is, but must not use that to steer the locator.
         sprites = engine.sprites(Objects(attributes[index].to(device), boxes.detach(), codes))
 
@@ -68,9 +71,9 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
         ahead, order = _depth_order(target, color.detach(), alpha.detach(), sprites.nearness)
         drawn = painter.blend(background, color, painter.visibility(alpha, ahead), shade)
         error = F.smooth_l1_loss(drawn, target, reduction="sum", beta=0.08) / 3
-        error = (error + 0.001 * alpha.sum() + 0.0007 * shade.sum()) / (
-            len(flat) * math.pi * engine.radius**2
-        )
+        # Paint and shade cost a little, so that none is spent where the background would do.
+        error = error + 0.001 * alpha.sum() + 0.0007 * shade.sum()
+        error = error / (len(flat) * math.pi * engine.radius**2)
 
         # A box means something only if the mask in it is solid, centred, and has the unit disc's area.
         mask = sprites.rgba[..., 3, :, :].flatten(0, 1)
@@ -90,7 +93,8 @@ def _depth_order(target: Tensor, color: Tensor, alpha: Tensor, nearness: Tensor)
     """
     misfit = (color - target[:, None]).abs().mean(2)
     overlap = (alpha * misfit).flatten(2) @ alpha.flatten(2).mT
-    evidence, gap = overlap - overlap.mT, nearness[:, None] - nearness[..., None]
+    evidence = overlap - overlap.mT
+    gap = nearness[:, None] - nearness[..., None]
     ahead = (evidence + 0.2 * gap.detach().tanh() > 0).float()
     return ahead, (evidence.clamp(0, 2) * F.softplus(-gap)).sum() / nearness.numel()
 

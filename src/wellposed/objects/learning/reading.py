@@ -44,8 +44,9 @@ def jitter_light(crops: Tensor) -> Tensor:
     tint = crops / (crops.mean(1, keepdim=True) + 0.02)
     rim = torch.cat([tint[..., 0], tint[..., -1]], 2).median(2).values[..., None, None]
     # Measured against the middle, so that edge pixels change in proportion and no outline betrays it.
-    apart, quarter = (tint - rim).norm(dim=1, keepdim=True), crops.shape[-1] * 3 // 8
-    middle = apart[..., quarter:-quarter, quarter:-quarter].flatten(2).median(2).values[..., None, None]
+    apart = (tint - rim).norm(dim=1, keepdim=True)
+    border = crops.shape[-1] * 3 // 8
+    middle = apart[..., border:-border, border:-border].flatten(2).median(2).values[..., None, None]
     differs = (apart / middle.clamp(min=0.25)).clamp(max=1)
     # A sheen shows where a surface turns, which is where its shading changes.
     down, across = torch.gradient(_blur(crops.mean(1, keepdim=True)), dim=(2, 3))
@@ -66,21 +67,26 @@ def finder_loss(engine: Engine, corpus: Corpus, centring: bool = False) -> Calla
     return loss
 
 
-def namer_loss(engine: Engine, corpus: Corpus, seen: Sightings, harsh: bool) -> Callable[[], Tensor]:
+def namer_loss(
+    engine: Engine, corpus: Corpus, seen: Sightings, other_renderers: bool
+) -> Callable[[], Tensor]:
     """Each named object is labelled by its caption, where the finder can tell which sighting is meant.
 
-    `harsh` adds the changes that let it read pictures from other renderers.
+    `other_renderers` adds the changes of focus and light that let it read their pictures.
     """
     index, probability, share = seen.match(corpus.named, engine.coder)
     clear = (probability > 0.4) | ((probability > 0.005) & (share > 0.8)) | (probability == probability.max())
-    index, labels, others = index[clear], corpus.named[: len(clear)][clear], companions(seen.owner)
+    index = index[clear]
+    labels = corpus.named[: len(clear)][clear]
+    others = companions(seen.owner)
 
     def loss() -> Tensor:
         chosen = torch.randint(len(index), (64,))
         own = index[chosen]
-        boxes, scenes = seen.boxes[own].to(engine.device), seen.boxes[others[own]].to(engine.device)
+        boxes = seen.boxes[own].to(engine.device)
+        scenes = seen.boxes[others[own]].to(engine.device)
         crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
-        if harsh:
+        if other_renderers:
             crops = jitter_light(jitter_focus(crops))
         scores = engine.namer(
             jitter_colors(crops, 0.8),

@@ -1,6 +1,6 @@
 """The stages of training, in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import torch
@@ -8,7 +8,7 @@ from torch import nn
 
 from wellposed.fitting.trainer import Stage, Trainer, seeded
 from wellposed.objects.engine import EXAMPLES, Engine, Objects, companions
-from wellposed.objects.learning.arranging import prior_loss, relations_loss
+from wellposed.objects.learning.arranging import predicates_loss, prior_loss, relations_loss
 from wellposed.objects.learning.corpus import Corpus, Sightings, survey
 from wellposed.objects.learning.drawing import drawing_loss, survey_background
 from wellposed.objects.learning.reading import finder_loss, namer_loss
@@ -19,26 +19,76 @@ STAGES = [
     Stage("locate", 1200, 4e-3, cost=10),
     Stage("name", 3000, 5e-3, decay=0.05, cost=6),
     Stage("draw", 8000, 4e-3, cost=10),
-    Stage("harden", 1800, 3e-3, decay=0.05, cost=7),
+    Stage("harden", 1800, 3e-3, decay=0.05, cost=7),  # the namer again, for other renderers
     Stage("space", 8000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
+]
+PREDICATE_STAGES = [
+    Stage("places", 2000, 5e-3, decay=0.1, cost=1),
+    Stage("pairs", 3000, 5e-3, decay=0.1, cost=1.5),
+    Stage("triples", 4000, 5e-3, decay=0.1, cost=2),
 ]
 MOST_SPREAD = 4.0  # pixels, beyond which the finder needs centring
 
 
-def stages_for(corpus: Corpus) -> list[Stage]:
+def arrangement_networks(engine: Engine) -> dict[str, tuple[nn.Module, list[str]]]:
+    """By the name of its stage: each network that is about arrangements, and its relations."""
+    networks: dict[str, tuple[nn.Module, list[str]]] = {
+        "space": (engine.prior, []),
+        "relate": (engine.relations, engine.directed),
+    }
+    return networks | {key: (engine.network(key), names) for key, names in engine.predicate_names.items()}
+
+
+def stages_for(engine: Engine, corpus: Corpus, only: Collection[str] | None = None) -> list[Stage]:
     """Small data sets get more weight decay where the networks could memorise them."""
-    decay = {"space": 600 / len(corpus), "relate": 2500 / len(corpus.facts)}
-    return [replace(stage, decay=min(3.0, max(stage.decay, decay.get(stage.name, 0)))) for stage in STAGES]
+    decay = {"space": 600 / len(corpus)}
+    needless = {stage.name for stage in PREDICATE_STAGES} - engine.predicate_names.keys()
+    for name, (_, relations) in arrangement_networks(engine).items():
+        facts = len(corpus.facts(relations))
+        if facts:
+            decay[name] = 2500 / facts
+        elif name != "space":
+            needless.add(name)
+    return [
+        replace(stage, decay=min(3.0, max(stage.decay, decay.get(stage.name, 0))))
+        for stage in (*STAGES, *PREDICATE_STAGES)
+        if stage.name not in needless and (only is None or stage.name in only)
+    ]
 
 
-def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[str], None]) -> None:
-    """Train every network of `engine`. `preview` is called after each stage that changes the drawing."""
+def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[str], None]) -> Sightings:
+    """Run the trainer's stages. `preview` is called after each that changes the drawing."""
     engine.eval()
+    if "find" in trainer.stages:
+        seen = _learn_objects(engine, corpus, trainer, preview)
+    else:
+        found = Sightings(**trainer.remember("finding", lambda: survey(engine, corpus, None)))
+        seen = _read(engine, corpus, trainer, found)
+    if "space" in trainer.stages:
+        trainer.fit("space", engine.prior, prior_loss(engine, corpus, seen))
+    if "relate" in trainer.stages:
+        trainer.fit("relate", engine.relations, relations_loss(engine, corpus, seen))
+    for key in engine.predicate_names:
+        if key in trainer.stages:
+            trainer.fit(key, engine.network(key), predicates_loss(engine, key, corpus, seen))
+    return seen
+
+
+def _read(engine: Engine, corpus: Corpus, trainer: Trainer, found: Sightings) -> Sightings:
+    return Sightings(**trainer.remember("reading", lambda: survey(engine, corpus, found, name=True)))
+
+
+def _learn_objects(
+    engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[str], None]
+) -> Sightings:
+    """Finding, naming and painting. Returns what the finished networks see in the corpus."""
     trainer.fit("find", engine.finder, finder_loss(engine, corpus))
     # Where any part of an object tells all its attributes, its mass is scattered and would be found twice.
-    sample = corpus.batch(slice(64)), corpus.named[:64].to(engine.device)
-    if trainer.remember("spread", lambda: {"pixels": engine.finder.spread(*sample)})["pixels"] > MOST_SPREAD:
+    pictures = corpus.batch(slice(64))
+    named = corpus.named[:64].to(engine.device)
+    spread = trainer.remember("spread", lambda: {"pixels": engine.finder.spread(pictures, named)})
+    if spread["pixels"] > MOST_SPREAD:
         trainer.fit("centre", engine.finder, finder_loss(engine, corpus, centring=True))
     else:
         trainer.skip("centre")
@@ -50,18 +100,17 @@ def learn(engine: Engine, corpus: Corpus, trainer: Trainer, preview: Callable[[s
     drawers = nn.ModuleList([engine.locator, engine.painter])
     trainer.fit("locate", drawers, drawing_loss(engine, corpus, found, located=False))
     seen = Sightings(**trainer.remember("locating", lambda: survey(engine, corpus, found)))
-    trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen, harsh=False))
+    trainer.fit("name", engine.namer, namer_loss(engine, corpus, seen, other_renderers=False))
     preview("name")
     seen = Sightings(**trainer.remember("naming", lambda: survey(engine, corpus, found, name=True)))
     trainer.fit("draw", drawers, drawing_loss(engine, corpus, seen, located=True))
-    trainer.fit("harden", engine.namer, namer_loss(engine, corpus, seen, harsh=True))
+    trainer.fit("harden", engine.namer, namer_loss(engine, corpus, seen, other_renderers=True))
     preview("draw")
 
-    seen = Sightings(**trainer.remember("reading", lambda: survey(engine, corpus, found, name=True)))
+    seen = _read(engine, corpus, trainer, found)
     with seeded(trainer.seed, "examples"):
         _keep_examples(engine, seen.take(seen.owner < corpus.drawn))
-    trainer.fit("space", engine.prior, prior_loss(engine, corpus, seen))
-    trainer.fit("relate", engine.relations, relations_loss(engine, corpus, seen))
+    return seen
 
 
 @torch.no_grad()

@@ -2,12 +2,9 @@
 
 import pkgutil
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from wellposed.errors import InputError
-
-if TYPE_CHECKING:
-    from wellposed.worlds.world import World
+lazy from wellposed.worlds.world import World
 
 
 def world_names() -> list[str]:

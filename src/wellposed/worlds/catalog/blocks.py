@@ -7,6 +7,7 @@ import numpy as np
 
 from wellposed.language.description import Attributes
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.worlds.geometry import Layout
 from wellposed.worlds.looks import Camera, Lamp, Lighting, Look
 from wellposed.worlds.solids import Piece, part, sheet
 from wellposed.worlds.world import MARGIN, Solid, World
@@ -26,11 +27,8 @@ def _cloth(look: Look) -> list[Piece]:
     for slant, rate, phase, width in rng.uniform((-1.4, 2, 0, 0.5), (1.4, 8, 7, 3), (9, 4)):
         offset = x * np.cos(slant) + z * np.sin(slant) - rng.uniform(-3, 5)
         folds += np.sin(rate * offset + phase) / rate * np.exp(-((offset / width) ** 2))
-    y = (
-        CLOTH_AT
-        - 1.2 * np.exp(-z / 0.3)
-        + (rng.uniform(0.05, 0.35) if look.pattern else 0.07) * folds * z.clip(0, 1)
-    )
+    fold_depth = rng.uniform(0.05, 0.35) if look.pattern else 0.07
+    y = CLOTH_AT - 1.2 * np.exp(-z / 0.3) + fold_depth * folds * z.clip(0, 1)
     colors = look.floor_colors(np.stack([x, y], -1).reshape(-1, 2))
     pieces = [Piece(sheet(np.stack([x, y, z + 1e-3], -1)), colors * (1 + 0.3 * z.clip(0, 1).reshape(-1, 1)))]
     if look.pattern % 2:  # the rod that steadies a real tower until the last moment
@@ -83,7 +81,8 @@ class Blocks(World):
 
     def varied_look(self, rng: np.random.Generator) -> Look:
         """Some blocks lie beside the tower."""
-        zoom, warmth = rng.uniform(14, 26), rng.normal(0.05, 0.06)
+        zoom = rng.uniform(14, 26)
+        warmth = rng.normal(0.05, 0.06)
         camera = Camera(rng.uniform(3, 22), rng.uniform(8, 13), zoom, rng.uniform(32, 52) / zoom)
         floor = rng.uniform(0.45, 0.7) * np.exp(rng.normal([warmth, 0, -warmth], 0.015))
         return replace(
@@ -106,15 +105,23 @@ class Blocks(World):
         """Below and above, at any distance within a tower."""
         return super().relations(positions, same_stack, margin)[..., 4:]
 
+    def other_relations(self, layout: Layout) -> dict[str, np.ndarray]:
+        """The top and the bottom are those of the tallest tower."""
+        towers = layout.same_stack.sum(1)
+        in_tallest = towers == towers.max(initial=0)
+        below, above = np.moveaxis(self.relations(layout.positions, layout.same_stack), -1, 0)
+        ends = {"at the top": in_tallest & ~below.any(1), "at the bottom": in_tallest & ~above.any(1)}
+        return super().other_relations(layout) | ends
+
     def same_stack(self, positions: np.ndarray) -> np.ndarray:
         """Blocks are in one tower when a chain of touching blocks joins them."""
         across, _, up = abs(positions[:, None] - positions).T
         touching = (across < 1.5 * HALF) & (abs(up - 2 * HALF) < 0.35)
         return np.linalg.matrix_power(touching + np.eye(len(positions)), len(PAINTS)) > 0
 
-    def is_sound(self, attributes: list[Attributes], positions: np.ndarray) -> bool:
+    def is_physical(self, attributes: list[Attributes], positions: np.ndarray) -> bool:
         """Also, no colour stands twice."""
-        return len(set(attributes)) == len(attributes) and super().is_sound(attributes, positions)
+        return len(set(attributes)) == len(attributes) and super().is_physical(attributes, positions)
 
 
 WORLD = Blocks()

@@ -29,7 +29,9 @@ def paint(color: int, look: Look) -> np.ndarray:
 
 
 def _half(attributes: Attributes, look: Look) -> float:
-    return (look.small, 0.7)[attributes[1]] * (look.cube if SHAPES[attributes[0]] == "cube" else 1)
+    shape, size, *_ = attributes
+    radius = (look.small, 0.7)[size]
+    return radius * look.cube if SHAPES[shape] == "cube" else radius
 
 
 class Clevr(World):
@@ -39,7 +41,8 @@ class Clevr(World):
     def propose(
         self, rng: np.random.Generator, look: Look, attributes: Attributes, solids: list[Solid], stacked: bool
     ) -> Solid | None:
-        half, turn = _half(attributes, look), rng.uniform(0, np.pi / 2)
+        half = _half(attributes, look)
+        turn = rng.uniform(0, np.pi / 2)
         if not stacked:
             return Solid(attributes, np.array([*rng.uniform(-3.4, 3.4, 2), half]), half, turn, len(solids))
         stack = int(rng.choice(sorted({s.stack for s in solids})))

@@ -15,14 +15,17 @@ SOFA, TABLE, CABINET, STOOL = range(4)
 FABRIC, LEATHER, WOOD = range(3)
 HALVES = ((1.1, 0.5, 0.5), (0.75, 0.42, 0.29), (0.62, 0.34, 0.55), (0.4, 0.4, 0.36))
 PAINTS = ((0.07, 0.17, 0.6), (0.3, 0.3, 0.31), (0.6, 0.05, 0.05), (0.8, 0.5, 0.2), (0.2, 0.085, 0.035))
-WALL_AT, WALL_SIDE = 3.3, 4.4
-Triple = tuple[float, float, float]
+WALL_AT = 3.3
+WALL_SIDE = 4.4
+
+type Triple = tuple[float, float, float]
 
 
 @cache
 def _furniture(attributes: Attributes) -> list[Piece]:
     shape, _, color, material = attributes
-    (width, depth, half), pieces = HALVES[shape], []
+    width, depth, half = HALVES[shape]
+    pieces = []
     body = np.array(PAINTS[color]) * (0.5 if material == LEATHER else 1)
     finish = "glossy" if material == LEATHER else "matte"
     soft = {FABRIC: 0.09, LEATHER: 0.12, WOOD: 0.015}[material]
@@ -66,7 +69,8 @@ def _furniture(attributes: Attributes) -> list[Piece]:
 @cache
 def _room() -> list[Piece]:
     """Floorboards, three walls and a window."""
-    rng, pieces = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    pieces = []
 
     def panel(corner: Triple, across: Triple, up: Triple, color: Triple, shade: float = 1.0) -> None:
         steps = np.array([0, 1])[:, None]
@@ -77,7 +81,9 @@ def _room() -> list[Piece]:
         board = (0.5, 0.47, 0.41)
         panel((x, -8, 5e-4), (0.55, 0, 0), (0, 8 + WALL_AT, 0), board, rng.uniform(0.92, 1.08))
     for inset, height, color in ((0, 4.5, (0.66, 0.74, 0.68)), (0.03, 0.22, (0.9, 0.9, 0.88))):
-        side, back, up = WALL_SIDE - inset, WALL_AT - inset, (0, 0, height)
+        side = WALL_SIDE - inset
+        back = WALL_AT - inset
+        up = (0, 0, height)
         panel((-side, back, 0), (2 * side, 0, 0), up, color)
         for x in (-side, side):
             panel((x, -1, 0), (0, 1 + back, 0), up, color)
@@ -102,11 +108,13 @@ class Rooms(World):
         wall=0.0,
         smoothing=0.8,
     )
+    depths = (-3.6, WALL_AT - 1)
     reach = 1.35
 
     def attributes(self, rng: np.random.Generator, solids: list[Solid]) -> Attributes:
         """Seats are blue, gray or red, in fabric or leather. The rest is maple or walnut wood."""
-        if (shape := int(rng.integers(4))) in (SOFA, STOOL):
+        shape = int(rng.integers(4))
+        if shape in (SOFA, STOOL):
             return shape, 0, int(rng.integers(3)), int(rng.integers(2))
         return shape, 0, int(rng.integers(3, 5)), WOOD
 
@@ -114,7 +122,8 @@ class Rooms(World):
         self, rng: np.random.Generator, look: Look, attributes: Attributes, solids: list[Solid], stacked: bool
     ) -> Solid:
         half = self.halves(attributes)[2]
-        position = rng.uniform((-3.1, -3.6, half), (3.1, WALL_AT - 1, half))
+        nearest, farthest = self.depths
+        position = rng.uniform((-3.1, nearest, half), (3.1, farthest, half))
         return Solid(attributes, position, half, rng.uniform(-0.5, 0.5), len(solids))
 
     def pieces(self, solid: Solid, look: Look) -> list[Piece]:

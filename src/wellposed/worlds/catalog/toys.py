@@ -12,7 +12,9 @@ from wellposed.worlds.looks import Look
 from wellposed.worlds.solids import Mesh, Piece, part
 from wellposed.worlds.world import Solid, World
 
-RUBBER, GLASS, BEAK = (0.02, 0.02, 0.02), (0.55, 0.65, 0.7), (0.9, 0.3, 0.03)
+RUBBER = (0.02, 0.02, 0.02)
+GLASS = (0.55, 0.65, 0.7)
+BEAK = (0.9, 0.3, 0.03)
 
 
 def _wheels(xs: tuple[float, ...], y: float, radius: float) -> list[tuple]:
@@ -77,7 +79,8 @@ class Toys(World):
     def propose(
         self, rng: np.random.Generator, look: Look, attributes: Attributes, solids: list[Solid], stacked: bool
     ) -> Solid:
-        half = _toy(form := int(rng.integers(len(TOYS))))[0]
+        form = int(rng.integers(len(TOYS)))
+        half = _toy(form)[0]
         position = np.array([*rng.uniform(-3.4, 3.4, 2), half])
         return Solid(attributes, position, half, rng.uniform(0, 2 * np.pi), len(solids), form)
 
