@@ -57,7 +57,9 @@ def contents(folder):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_stopped_job_resumes_to_the_same_result(job, tmp_path, photos):
-    context, out, rng = multiprocessing.get_context("forkserver"), tmp_path / "out", random.Random(job)
+    out = tmp_path / "out"
+    rng = random.Random(job)
+    context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["wellposed.diffusion.rules.learning", "wellposed.jobs.training"])
     pictures = flat.write(tmp_path / "flat", 60)
     for path in pictures.glob("*.png"):  # pictures need not be square
@@ -66,7 +68,8 @@ def test_a_stopped_job_resumes_to_the_same_result(job, tmp_path, photos):
     arguments = [re.sub("OUT|FLAT|PHOTOS", lambda m: str(places[m[0]]), word) for word in JOBS[job].split()]
 
     def attempt(seconds=None, how=None):
-        process = context.Process(target=work, args=(arguments, ready := context.Event()))
+        ready = context.Event()
+        process = context.Process(target=work, args=(arguments, ready))
         process.start()
         assert ready.wait(120)
         began = time.monotonic()

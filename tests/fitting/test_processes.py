@@ -26,7 +26,8 @@ from wellposed.pixels.presets import PRESETS
 steps = {"find": 40, "centre": 20, "name": 30}
 recipe.STAGES[:] = [replace(stage, steps=steps.get(stage.name, 2)) for stage in recipe.STAGES]
 PRESETS["small"] = replace(PRESETS["small"], steps=4, review_every=2, chain=2, sampling_steps=2)
-notes, fit = {"written": [], "weights": [], "draws": []}, training.Trainer.fit
+notes = {"written": [], "weights": [], "draws": []}
+fit = training.Trainer.fit
 
 def noting(self, name, module, loss, **options):
     def drawing():
@@ -42,7 +43,8 @@ training.Trainer.fit = noting
 sys.addaudithook(lambda event, args: event == "os.rename" and notes["written"].append(str(args[1])))
 for command in json.loads(sys.argv[1]):
     assert main(command) == 0
-training.Trainer.fit, written = fit, list(notes["written"])
+training.Trainer.fit = fit
+written = list(notes["written"])
 rules = wellposed.evaluate_rules(wellposed.load("orchard", device="cpu"), n=3, steps=1)
 notes |= {"rules": rules, "written": written}
 Path(f"notes{os.environ['RANK']}.json").write_text(json.dumps(notes))

@@ -15,12 +15,20 @@ def write_folder(folder, images):
 
 
 def test_rows_come_with_their_lines_and_other_cells(tmp_path):
-    table = 'A title\nFile Name,tag,Prompt\nin\\a.png,one,"two\nlines"\n\nb.png,two,a 5" nail\n'
+    table = 'A title\nFile Name,Tag ,Prompt\nin\\a.png,one,"two\nlines"\n\nb.png,two,a 5" nail\n'
     (tmp_path / "metadata.csv").write_text(table)
     assert [(row.line, row.path, row.caption, row.cells) for row in read_rows(tmp_path)] == [
         (3, tmp_path / "in" / "a.png", "two\nlines", {"tag": "one"}),
         (6, tmp_path / "b.png", 'a 5" nail', {"tag": "two"}),
     ]
+
+
+def test_a_row_without_a_caption_is_refused_or_marked(tmp_path):
+    (tmp_path / "metadata.csv").write_text("file_name,text\na.png\nb.png,a plum\n")
+    with pytest.raises(InputError, match="line 2: each entry needs"):
+        list(read_rows(tmp_path))
+    rows = read_rows(tmp_path, strict=False)
+    assert [(row.name, bool(row.problem)) for row in rows] == [("a.png", True), ("b.png", False)]
 
 
 def test_rows_stream(tmp_path):

@@ -26,7 +26,8 @@ def records(folder):
 
 @pytest.mark.parametrize(("name", "most"), [("clevr", 8), ("rooms", 8), ("blocks", 6)])
 def test_random_descriptions_can_hold_and_parse_back(name, most):
-    model, rng = wellposed.load(name, device="cpu"), np.random.default_rng(0)
+    model = wellposed.load(name, device="cpu")
+    rng = np.random.default_rng(0)
     for relations in [*range(1, most + 1)] * 3:
         description = random_description(model.vocabulary, model.kinds, relations, rng)
         require_possible(description, model.vocabulary, 5)
@@ -39,7 +40,8 @@ def test_an_imagefolder_tells_what_its_pictures_hold(run, model):
     assert run("generate", "--random", 9, "--seed", 3, "-o", "my set")[:2] == (0, "my set\n")
     background = model.engine.background.permute(1, 2, 0).numpy() * 255
     for index, record in enumerate(records("my set")):
-        picture, wanted = Image.open(Path("my set", record["file_name"])), model.parse(record["text"])
+        picture = Image.open(Path("my set", record["file_name"]))
+        wanted = model.parse(record["text"])
         assert len(wanted.facts) == 1 + index % 3 and model.check(picture, wanted)
         assert np.array_equal(picture, model.generate(record["text"], seed=record["seed"])[0].image)
         attributes = record["objects"]["attributes"]

@@ -37,7 +37,8 @@ expect.set_options(timeout=90_000)
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """Started where a secret lies, with variables that would have Gradio serve it to everyone."""
-    home, scratch = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("scratch")
+    home = tmp_path_factory.mktemp("home")
+    scratch = tmp_path_factory.mktemp("scratch")
     Image.new("RGB", (64, 64)).save(home / "secret.png")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -56,7 +57,8 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    if (program := shutil.which("chromium") or shutil.which("google-chrome")) is None:
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
@@ -64,7 +66,9 @@ def browser():
 
 @pytest.fixture
 def page(browser, server, request):
-    page, asked, errors = browser.new_page(viewport={"width": 1280, "height": 900}), [], []
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    asked = []
+    errors = []
     page.on("request", lambda request: asked.append(request.url))
     page.on("response", lambda reply: reply.status == 403 and errors.append(reply.url))
     page.on("pageerror", errors.append)
@@ -141,6 +145,7 @@ def test_steer(page):
     press(page, "a plum above a pear")
     expect(page.locator("#steer figure")).to_have_count(8)
     expect(page.get_by_alt_text("each noun's attention")).to_be_visible()
+    expect(page.locator("#steer").get_by_role("status")).to_contain_text(re.compile("Read as.*plum above"))
 
 
 def test_learn_a_rule(page, photos, tmp_path):
@@ -167,15 +172,22 @@ def test_learn_a_rule(page, photos, tmp_path):
     settings = Rule.load(saved(page, page.locator("#rule a[download]"))).settings
     assert (settings["photos"], settings["kept_step"]) == (3, 6)
 
+    page.locator("#photos").get_by_label("Clear").click()
+    press(page, "Learn")
+    expect(page.get_by_role("alert")).to_contain_text("Drop in 1 to 100 photos")
+    expect(page.locator("#rule a[download]")).to_be_visible()  # the earlier rule is not lost
+
 
 def test_eight_visitors_each_get_their_own(server, model, tmp_path):
     colors = [*model.vocabulary.attributes["color"]]
 
     def visit(seed):
-        client, text = connect(server), f"a {colors[seed]} cube left of a sphere"
+        client = connect(server)
+        text = f"a {colors[seed]} cube left of a sphere"
         shown = client.predict(text, 1, seed, api_name="/generate")
         image = Image.open(io.BytesIO(b64decode(re.search(r"base64,([^\"]+)", shown)[1])))
-        image.save(path := tmp_path / f"{seed}.png")
+        path = tmp_path / f"{seed}.png"
+        image.save(path)
         edited, _ = client.predict(handle_file(path), "the cube right of the sphere", seed, api_name="/edit")
         lesson = [handle_file(path)], "fruit", f"rule {seed}", 1
         rule, _ = client.predict(*lesson, api_name="/learn")
@@ -199,7 +211,8 @@ def test_it_gives_nothing_but_its_own_outputs(server):
         return web.post("gradio_api/queue/join", json={"data": [file], "fn_index": read, "session_hash": "a"})
 
     with httpx.Client(base_url=server.address) as web, socket.create_server(("127.0.0.1", 0)) as other:
-        config, elsewhere = web.get("config").json(), f"http://127.0.0.1:{other.getsockname()[1]}"
+        config = web.get("config").json()
+        elsewhere = f"http://127.0.0.1:{other.getsockname()[1]}"
         read = next(event["id"] for event in config["dependencies"] if event["api_name"] == "read")
         assert config["analytics_enabled"] is False
         for path in (

@@ -6,9 +6,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -28,14 +29,15 @@ MOST_PICTURES = 200_000
 MOST_BYTES = 20 * 10**9  # of an npz, unpacked
 
 
-class Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
     """One entry of an imagefolder's metadata."""
 
     index: Path  # the metadata file
     line: int  # from 1
     name: str  # of the picture, relative to the metadata file
     caption: str
-    cells: dict[str, Any]  # the other columns, under their names as written
+    cells: dict[str, Any]  # the other columns, under their names in lower case
     problem: str = ""  # what it lacks, if `read_rows` was asked to go on past such rows
 
     @property
@@ -78,8 +80,11 @@ def read_rows(source: PathLike, *, strict: bool = True) -> Iterator[Row]:
 
 
 def _row(index: Path, line: int, record: Any, strict: bool) -> Row:
-    cells = dict(record) if isinstance(record, dict) else {}
-    columns = {re.sub(r"[\W_]", "", column.lower()): column for column in cells}  # "File Name" is "filename"
+    written = record if isinstance(record, dict) else {}
+    cells = {column.strip().lower(): cell for column, cell in written.items()}
+    columns: dict[str, Any] = {
+        re.sub(r"[\W_]", "", column): column for column in cells
+    }  # "file name" is "filename"
     caption_column = next((columns[key] for key in CAPTION_COLUMNS if key in columns), None)
     caption = cells.pop(caption_column, None)
     name = cells.pop(columns.get("filename"), None)
@@ -89,7 +94,7 @@ def _row(index: Path, line: int, record: Any, strict: bool) -> Row:
     problem = f"each entry needs file_name, and a caption under {' or '.join(CAPTION_COLUMNS)}."
     if strict:
         raise InputError(f"{index}, line {line}: {problem}")
-    return row._replace(problem=problem)
+    return replace(row, problem=problem)
 
 
 def _text(cell: object) -> str:
@@ -142,7 +147,7 @@ def _usual_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
     """The median size among those of the median proportions. The order of the pictures has no say."""
     usual_ratio = statistics.median_high(width / height for width, height in sizes)
     alike = [(width, height) for width, height in sizes if abs(width / height / usual_ratio - 1) < 0.02]
-    return statistics.median_high(alike)  # type: ignore[type-var]
+    return statistics.median_high(alike)
 
 
 def fitted(image: Image.Image, size: tuple[int, int], name: str) -> np.ndarray:

@@ -24,7 +24,7 @@ def listed[Item](given: Item | Iterable[Item]) -> list[Item]:
     """For an option that takes several texts or paths. A single one is a list of one, and not its letters."""
     if isinstance(given, Iterable) and not isinstance(given, str):
         return list(given)
-    return [given]  # type: ignore[list-item]
+    return [given]
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def _require_short(length: int, path: PathLike) -> None:
 
 
 def read_text(path: PathLike) -> str:
-    pieces = []
+    pieces: list[str] = []
     with _text_file(path) as file:
         _require_short(os.fstat(file.fileno()).st_size, path)
         # A pipe has no size to ask for, and one read of the limit would reserve that much memory.

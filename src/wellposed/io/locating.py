@@ -16,7 +16,7 @@ BUNDLED_MODELS = ("clevr", "rooms", "blocks", "blocks-pixels", "orchard", "photo
 CLIP = "openai/clip-vit-base-patch32"
 DETECTOR = "google/owlvit-base-patch32"
 # A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.
-HUB_FILES = ["config.json", "weights.safetensors", "model_index.json", "wellposed.json"]
+HUB_FILES = ["config.json", "weights.safetensors", "domain.json", "model_index.json", "wellposed.json"]
 
 
 def locate(model: PathLike) -> tuple[Path, bool]:

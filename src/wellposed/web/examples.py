@@ -29,9 +29,8 @@ def _short_kinds(model: RelationModel, rng: np.random.Generator) -> list[Thing]:
     if isinstance(model, ObjectModel):
         kinds = model.kinds
     else:
-        kinds = [
-            words.thing(row) for row in rng.integers(words.counts, size=(20, len(words.counts))).tolist()
-        ]
+        rows = rng.integers(words.counts, size=(20, len(words.counts))).tolist()
+        kinds = [words.thing(tuple(row)) for row in rows]
     adjectives = [name for name in words.attributes if name != words.noun]
     richest = max(adjectives, key=lambda name: len(words.attributes[name]), default=None)
     short = {
