@@ -11,6 +11,7 @@ from diffusers import (
     UNet2DConditionModel,
 )
 from diffusers.pipelines.stable_diffusion import StableDiffusionSafetyChecker
+from safetensors.torch import load_file, save_file
 from tokenizers.pre_tokenizers import ByteLevel
 from transformers import (
     CLIPConfig,
@@ -33,18 +34,19 @@ VISION = {"hidden_size": 8, "image_size": 16, "patch_size": 8, **LAYERS}
 LESSON = {"scene": "fruit", "description": "it hangs", "steps": 2, "batch": 2, "previews": 0}
 
 
-def tokenizer(pad="<|endoftext|>"):
+def tokenizer(pad="<|endoftext|>", merges=()):
     alphabet = sorted(ByteLevel.alphabet())
-    tokens = [*alphabet, *(f"{letter}</w>" for letter in alphabet), "<|startoftext|>", "<|endoftext|>"]
-    return CLIPTokenizer({token: i for i, token in enumerate(tokens)}, [], pad_token=pad, model_max_length=77)
+    tokens = [*alphabet, *(f"{letter}</w>" for letter in alphabet), *map("".join, merges)]
+    ids = {token: index for index, token in enumerate([*tokens, "<|startoftext|>", "<|endoftext|>"])}
+    return CLIPTokenizer(ids, list(merges), pad_token=pad, model_max_length=77)
 
 
 def text_config(width):
     return CLIPTextConfig(vocab_size=514, hidden_size=width, bos_token_id=0, eos_token_id=2, **LAYERS)
 
 
-def pipeline(family):
-    extra = {"cross_attention_dim": 16 if family == "sd1" else 24}
+def pipeline(family, **extra):
+    extra |= {"cross_attention_dim": 16 if family == "sd1" else 24}
     if family == "sdxl":
         extra |= {"addition_embed_type": "text_time", "addition_time_embed_dim": 4}
         extra |= {"projection_class_embeddings_input_dim": 6 * 4 + 8}
@@ -71,12 +73,11 @@ def pipeline(family):
         scheduler = EulerDiscreteScheduler(**BETAS)
         return StableDiffusionXLPipeline(vae, first, second, tokenizer(), tokenizer("!"), unet, scheduler)
     if family == "sd1":
-        words, scheduler = tokenizer(), PNDMScheduler(skip_prk_steps=True, **BETAS)
+        words = tokenizer()
+        scheduler = PNDMScheduler(skip_prk_steps=True, **BETAS)
     else:
-        words, scheduler = (
-            tokenizer("!"),
-            DDIMScheduler(prediction_type="v_prediction", clip_sample=False, **BETAS),
-        )
+        words = tokenizer("!")
+        scheduler = DDIMScheduler(prediction_type="v_prediction", clip_sample=False, **BETAS)
     return StableDiffusionPipeline(vae, first, words, unet, scheduler, None, None, None, False)
 
 
@@ -143,6 +144,13 @@ def single_file(pipe):
             key = key.replace(old, new)
         tensors[f"first_stage_model.{key}"] = value[..., None, None] if is_matrix else value
     return {key: value.contiguous() for key, value in tensors.items()}
+
+
+def drop_weight(path, part):
+    """Take out of a safetensors file the last weight whose name holds `part`."""
+    tensors = {key: value.clone() for key, value in load_file(path).items()}
+    del tensors[max(key for key in tensors if part in key)]
+    save_file(tensors, path, {"format": "pt"})
 
 
 def vectors(widths, count=3, seed=0):

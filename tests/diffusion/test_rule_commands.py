@@ -7,7 +7,6 @@ import pytest
 import tiny
 import torch
 from PIL import Image
-from transformers import CLIPModel, CLIPProcessor
 
 import wellposed
 from wellposed import Rule
@@ -59,63 +58,15 @@ def test_learn_info_generate_compare(run, photos, clip):
     assert [*scores["rule"]["clip_t_by_prompt"]][1] == "A few plums are growing on the tree"
 
 
-def test_clip_t_is_the_cosine_with_the_plain_prompt_on_the_same_seeds(orchard, clip):
-    rule = Rule("r", tiny.vectors([48]), {"description": "It hangs.", "scene": "figs"})
-    rows = wellposed.compare_rule(rule, model=orchard, n=2, seed=4, clip=clip).rows
-    endings = ["", ". It hangs.", " with the rule of <r>."]
-    assert [row.pictures[0].prompt for row in rows] == [f"a photo of figs{ending}" for ending in endings]
-    model, processor = CLIPModel.from_pretrained(clip), CLIPProcessor.from_pretrained(clip)
-    for row in rows:
-        assert [drawn.seed for drawn in row.pictures] == [4, 5]
-        inputs = processor(
-            text=["a photo of figs"], images=[d.image for d in row.pictures], return_tensors="pt"
-        )
-        cosines = model(**inputs).logits_per_image / model.logit_scale.exp()
-        assert row.clip_t == pytest.approx(100 * cosines.mean().item(), abs=1e-3)
-
-
 def test_a_flagged_picture_is_reported_and_not_scored(run, clip):
     tiny.guarded().save_pretrained("guarded")
     status, _, errors = run("generate", "figs", "--model", "guarded", "--steps", 2, "-o", "a.png")
-    assert (
-        status == 1 and "safety checker flagged a.png" in errors and not np.asarray(Image.open("a.png")).any()
-    )
+    assert status == 1 and "safety checker flagged" in errors and not np.asarray(Image.open("a.png")).any()
     model = wellposed.DiffusionModel(tiny.guarded())
     model.preset = type(model.preset)(sampling_steps=2)
     rule = Rule("r", tiny.vectors([16]), {"description": "b", "scene": "a"})
     scores = wellposed.compare_rule(rule, model=model, n=2, clip=clip).to_json()
     assert (scores["rule"]["clip_t"], scores["rule"]["flagged"]) == (None, 2)
-
-
-def test_ablate_sweeps_and_resumes(run, families, photos, clip, monkeypatch):
-    model = wellposed.DiffusionModel(tiny.pipeline("sd1"))
-    model.preset = type(model.preset)(sampling_steps=2)
-    lesson = {
-        "scene": "figs",
-        "description": "hang",
-        "steps": 2,
-        "batch": 1,
-        "held_out": 0,
-        "n": 1,
-        "clip": clip,
-    }
-    sweeps = ["prompt", "photos", "negative", "steps"]
-    table = wellposed.ablate_rule(photos, "sweeps", model=model, sweeps=sweeps, **lesson)
-    values = ["plain", "no scene", "no frame", "both", "2 x 3", "4 x 1", "4 x 3", "off", "on", *"12356"]
-    assert [row["value"] for row in table] == values and all(row["clip_t"] for row in table)
-    learned = {
-        row["value"]: Rule.load(f"sweeps/rules/{row['name']}.safetensors").settings for row in table[1:]
-    }
-    assert (learned["off"]["omega"], learned["4 x 1"]["photos"], learned["5"]["kept_step"]) == (0, 4, 5)
-    assert "CLIP-T" in Path("sweeps/table.md").read_text() and Image.open("sweeps/plots.png").width > 500
-    monkeypatch.setattr(model, "generate", None)  # nothing is drawn twice
-    assert wellposed.ablate_rule(photos, "sweeps", model=model, sweeps=sweeps, **lesson) == table
-
-
-def test_ablate_counts_fruit_on_the_orchard(run, photos):
-    line = "--model orchard --scene fruit --description hangs --steps 2 --sweeps negative -n 1 --counted 3"
-    status, out, _ = run("rule", "ablate", photos, *line.split(), "--clip", "none", "-o", "sweeps")
-    assert status == 0 and "attached, unseen" in out and len(out.splitlines()) == 5
 
 
 def test_a_real_chat_model_drafts_one_sentence(run):
@@ -155,10 +106,12 @@ LEARN = "rule learn photos --model orchard --scene fruit --description hangs"
         ("rule describe fruit --model ./photos", "chat model"),
         ("rule compare wide.safetensors --model orchard -o x.png", "--description"),
         ("generate 'a pear' --model orchard --rule wide.safetensors -o x.png", "Stable Diffusion 1.x"),
+        ("generate 'a pear <hang>' --model orchard -o x.png", "No rule is called <hang>"),
+        ("generate 'a pear <lora:x:0.7>' --model orchard -o x.png", "LoRA"),
         ("generate 'a cube' --rule wide.safetensors -o x.png", "--rule is not for clevr"),
         ("generate 'a pear' --model orchard --gif -o x.png", "--gif"),
         ("generate 'a pear' --model orchard --steps 0 -o x.png", "1 to 999"),
-        ("describe photos/a.png --model orchard", "relation model"),
+        ("describe photos/a.png --model orchard", "Stable Diffusion"),
         ("data orchard -n 2 --kinds fig -o x", "no 'fig'"),
         ("eval rules -n 0", "1 to 10,000"),
     ],

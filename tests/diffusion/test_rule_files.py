@@ -90,7 +90,7 @@ def test_other_tools_embeddings_load(tensors, orchard, tmp_path):
         ({"clip_l": torch.ones(2, 768), "clip_g": torch.ones(3, 1280)}, None, "no rule"),
         ({"a": torch.ones(2), "b": torch.ones(2)}, None, "checkpoint"),
         ({"emb_params": torch.full((2, 48), torch.nan)}, None, "not finite"),
-        ({"emb_params": torch.ones(75, 48)}, None, "cut off"),
+        ({"emb_params": torch.ones(76, 48)}, None, "1 to 75 vectors"),
         ({"emb_params": torch.ones(2, 48)}, {"wellposed": json.dumps({"format_version": 2})}, "Upgrade"),
         ({"emb_params": torch.ones(2, 48)}, {"wellposed": "{"}, "damaged header"),
     ],
@@ -101,20 +101,43 @@ def test_a_wrong_file_is_named(tensors, header, message, orchard, tmp_path):
         orchard.generate("a pear", rules=tmp_path / "x.safetensors")
 
 
-@pytest.mark.parametrize(("marker", "prediction"), [(None, "epsilon"), ("v_pred", "v_prediction")])
-def test_a_single_file_checkpoint_is_the_same_model(marker, prediction, families, photos, tmp_path):
-    pipe, path = tiny.pipeline("sd1"), tmp_path / "model.safetensors"
-    save_file(tiny.single_file(pipe) | ({marker: torch.zeros(0)} if marker else {}), path)
-    single = wellposed.load(path, config=families["sd1"], precision="float32")
-    folder = wellposed.load(families["sd1"], precision="float32", prediction=prediction)
-    assert distance(*(model.generate("figs", steps=3)[0].image for model in (single, folder))) <= 1
-    rule = wellposed.learn_rule(photos, tmp_path / "rule.safetensors", model=single, **tiny.LESSON)
-    assert (rule.settings["model"], rule.settings["prediction"]) == ("model.safetensors", prediction)
-    with pytest.raises(InputError, match="checkpoint"):
-        Rule.load(path)
+@pytest.mark.parametrize(
+    ("text", "prompt"),
+    [
+        ("mystyle plum", "<mystyle> plum"),
+        ("a plum, MyStyle, on the tree", "a plum, <mystyle>, on the tree"),
+        ("embedding:mystyle plum", "<mystyle> plum"),
+        ("<cat-toy> plum", "<mystyle> plum"),
+        ("cat-toy plum", "<mystyle> plum"),
+        ("mystyles of mystyle-2 plum", "mystyles of mystyle-2 plum, <mystyle>."),
+        ("1 < 2 plums > 0 >_<", "1 < 2 plums > 0 >_<, <mystyle>."),
+    ],
+)
+def test_another_tools_embedding_goes_where_its_trigger_stands(text, prompt, orchard, tmp_path):
+    save_file({"<cat-toy>": torch.ones(2, 48)}, tmp_path / "mystyle.safetensors")
+    assert orchard.generate(text, steps=1, rules=tmp_path / "mystyle.safetensors")[0].prompt == prompt
 
 
-def test_a_pickled_model_is_never_loaded(tmp_path):
-    tiny.pipeline("sd1").save_pretrained(tmp_path, safe_serialization=False)
-    with pytest.raises(InputError, match="safetensors"):
-        wellposed.load(tmp_path)
+def test_a_learned_rule_does_not_take_over_the_word_that_it_is_named_after(orchard):
+    rule = Rule("fruit", tiny.vectors([48]), {"steps": 1})
+    drawn = orchard.generate(["fruit", "fruit with the rule of fruit."], steps=1, rules=rule)
+    assert [each.prompt for each in drawn] == ["fruit with the rule of <fruit>."] * 2
+
+
+def test_a_name_that_no_rule_has_is_refused_everywhere(photos, tmp_path):
+    pipe = tiny.pipeline("sd1")
+    model = wellposed.DiffusionModel(pipe)
+    rule = Rule("hang", tiny.vectors([16]))
+    attached = wellposed.attach(pipe, rule)
+    lesson = tiny.LESSON | {"scene": "<hnag>"}
+    for call in (
+        lambda: model.stream("figs <hnag>", rules=rule),
+        lambda: model.stream("figs", negative="<hnag>"),
+        lambda: model.edit(np.zeros((16, 16, 3), np.uint8), "<hnag>", steering=0),
+        lambda: attached.prompt("<hang> figs <hnag>"),
+        lambda: wellposed.steer(pipe, "a <hnag> left of a fig"),
+        lambda: wellposed.learn_rule(photos, tmp_path / "rule.safetensors", model=model, **lesson),
+    ):
+        with pytest.raises(InputError, match="No rule is called <hnag>"):
+            call()
+    assert model.generate("figs <hang>", steps=1)[0].ok  # the pipeline itself holds this one

@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from PIL import Image
 
 import wellposed
 from wellposed import Diverged, InputError, Rule
+from wellposed.diffusion.rules.memory import samples_that_fit
 from wellposed.diffusion.rules.objective import Objective
 from wellposed.diffusion.rules.photos import find_photos, read_photos
 from wellposed.diffusion.rules.reviewing import Reviewer
@@ -86,17 +89,81 @@ def test_a_run_goes_on_for_more_steps_but_never_replaces_another_rule(learn, tmp
     assert (tmp_path / "rule.safetensors").read_bytes() == saved
 
 
-def test_running_out_of_memory_shrinks_the_micro_batch_and_keeps_the_result(model, learn, monkeypatch):
-    expected, losses = learn("roomy", batch=4), Objective.losses
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS ...)")]
+)
+def test_running_out_of_memory_shrinks_the_micro_batch_and_keeps_the_result(error, model, learn, monkeypatch):
+    expected = learn("roomy", batch=4)
+    losses = Objective.losses
 
     def cramped(self, samples, vectors):
         if torch.is_grad_enabled() and (len(samples) > 1 or not self.pipeline.unet.is_gradient_checkpointing):
-            raise torch.OutOfMemoryError
+            raise error
         return losses(self, samples, vectors)
 
     monkeypatch.setattr(Objective, "losses", cramped)
     assert torch.allclose(learn(batch=4).vectors[0], expected.vectors[0], atol=2e-5)
     assert not model.pipeline.unet.is_gradient_checkpointing
+
+
+def test_the_micro_batch_allows_for_the_family_the_size_and_the_precision():
+    def fitting(family, side, dtype):
+        return samples_that_fit(wellposed.DiffusionModel(tiny.pipeline(family).to(dtype)), side, 16 * 10**9)
+
+    assert fitting("sd1", 512, torch.float16) == 6 and fitting("sd1", 512, torch.float32) == 3
+    assert fitting("sd1", 768, torch.float16) == 2 and fitting("sdxl", 1024, torch.float16) == 1
+
+
+def test_the_same_rule_is_learned_in_any_mode_and_in_threads(learn):
+    expected = learn().vectors[0]
+    for name, mode in {"a": torch.inference_mode(), "b": torch.no_grad(), "c": torch.autocast("cpu")}.items():
+        with mode:
+            assert torch.equal(learn(name).vectors[0], expected)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(torch.equal(rule.vectors[0], expected) for rule in pool.map(learn, "de"))
+
+
+def test_a_second_run_cannot_enter_the_folder(learn):
+    def intrude(step, steps):
+        with pytest.raises(InputError, match="Another run"):
+            learn()
+
+    assert learn(on_step=intrude).settings["kept_step"] == 2
+
+
+def test_a_preview_that_is_not_finite_stops_the_run(model, learn, tmp_path):
+    torch.nn.init.constant_(model.pipeline.vae.decoder.conv_out.bias, torch.nan)
+    model.preset = type(model.preset)(sampling_steps=2)
+    with pytest.raises(InputError, match="VAE gives numbers that are not finite"):
+        learn(previews=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_latent_consistency_model_is_refused(learn):
+    with pytest.raises(InputError, match="distilled from"):
+        learn(model=wellposed.DiffusionModel(tiny.pipeline("sd1", time_cond_proj_dim=4)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_resumed_run_does_not_keep_its_checkpoint_mapped(learn, tmp_path):
+    """Windows cannot replace a file that is mapped into memory."""
+
+    def look(step, steps):
+        assert str(tmp_path / "rule.run" / "learn.safetensors") not in Path("/proc/self/maps").read_text()
+
+    learn(steps=2)
+    learn(steps=3, on_step=look)
+
+
+def test_one_template_is_not_taken_for_its_letters_and_a_wide_photo_is_not_cropped():
+    assert wellposed.RuleSettings("a", "b", templates="{scene} {rule}").templates == ("{scene} {rule}",)
+    assert read_photos([Image.new("RGB", (400, 100))], 16, 4)[0].image.size == (32, 8)
+
+
+def test_photos_in_a_linked_folder_are_learned_from(photos, tmp_path):
+    shutil.copytree(photos / "apple", tmp_path / "apple")
+    (tmp_path / "pear").symlink_to(photos / "pear")
+    assert len(find_photos(tmp_path)) == 6
 
 
 def test_a_run_that_goes_wrong_stops_with_the_cause_and_saves_nothing(model, learn, tmp_path):
@@ -151,11 +218,12 @@ def test_a_folder_as_people_keep_it(photos, learn, tmp_path, caplog):
     folder = shutil.copytree(photos / "apple", tmp_path / "mes pommes")
     (folder / "._000000.png").write_bytes(b"\0\5\26\7")
     (folder / ".DS_Store").write_bytes(b"\0")
+    (folder / "notes.txt").write_text("mine")
     exif = Image.Exif()
     exif[0x0112] = 6  # to be turned a quarter
     Image.new("RGB", (64, 32), "red").save(folder / "été.JPG", exif=exif)
     assert read_photos(find_photos(folder), 16, 4)[-1].image.size == (12, 24)
-    assert learn(source=folder, batch=4).settings["photos"] == 4 and ".DS_Store" in caplog.text
+    assert learn(source=folder, batch=4).settings["photos"] == 4 and "notes.txt" in caplog.text
     (folder / "torn.png").write_bytes((folder / "000000.png").read_bytes()[:200])
     with pytest.raises(InputError, match=r"torn\.png"):
         learn("other", source=folder)

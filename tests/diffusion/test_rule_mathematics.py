@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from diffusers import EDMDPMSolverMultistepScheduler, EDMEulerScheduler, FlowMatchEulerDiscreteScheduler
 
 import wellposed
+from wellposed.diffusion.latents import encode
+from wellposed.diffusion.noise import Noising
 from wellposed.diffusion.rules.objective import Objective, Sample
-from wellposed.diffusion.rules.photos import encode, read_photos
+from wellposed.diffusion.rules.photos import read_photos
 from wellposed.diffusion.rules.samples import Samples
 from wellposed.fitting.trainer import seeded
 
@@ -62,6 +65,22 @@ def test_the_loss_and_its_gradient_are_equation_2(family, omega):
         assert (found - table[-3:]).norm() < 1e-3 * table[-3:].norm()
 
 
+@pytest.mark.parametrize("kind", [EDMEulerScheduler, EDMDPMSolverMultistepScheduler])
+@pytest.mark.parametrize("prediction", ["epsilon", "v_prediction"])
+def test_an_edm_model_learns_on_the_noise_that_its_sampler_removes(kind, prediction):
+    sampler = kind(prediction_type=prediction)
+    with seeded("edm"):
+        latents, noise = torch.randn(2, 3, 4, 8, 8)
+    noised = Noising(sampler)(latents, noise, torch.tensor([50, 500, 999]))
+    sigma = (4 * noised.times).exp()[:, None, None, None]
+    assert sigma[0] < 0.01 < sigma[1] and sigma[2].item() == pytest.approx(80, rel=1e-4)
+    noisy = latents + sigma * noise
+    assert torch.allclose(noised.latents, noisy / (sigma**2 + 0.25).sqrt(), atol=1e-4)
+    assert torch.allclose(sampler.precondition_outputs(noisy, noised.target, sigma), latents, atol=1e-3)
+    with pytest.raises(wellposed.InputError, match="FlowMatchEulerDiscreteScheduler"):
+        Noising(FlowMatchEulerDiscreteScheduler())
+
+
 def test_the_start_reads_the_whole_sentence():
     text = wellposed.DiffusionModel(tiny.pipeline("sd1")).text
     (first,), (second,) = (text.summarize(sentence, 3) for sentence in ("abcdefghi", "abcdefghz"))
@@ -73,7 +92,7 @@ def test_latents_are_the_vaes_own_and_mirrored_only_if_asked():
     pipe, picture = tiny.pipeline("sd1"), np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
     photos = read_photos([picture], 16, 4)
     pixels = torch.from_numpy(picture).permute(2, 0, 1)[None] / 127.5 - 1
-    plain, mirrored = (encode(pipe, photos, mirror)["0"] for mirror in (False, True))
+    plain, mirrored = (encode(pipe, [photos[0].image], mirror)[0] for mirror in (False, True))
     assert (len(plain), len(mirrored)) == (1, 2)
     for moments, view in zip(mirrored, (pixels, pixels.flip(3))):
         posterior = pipe.vae.encode(view).latent_dist

@@ -1,22 +1,23 @@
 import json
+from itertools import pairwise
 from pathlib import Path
 
+import diffusers
 import numpy as np
 import pytest
 import tiny
 import torch
 from diffusers.models.attention_processor import AttnProcessor
-from PIL import Image, ImageOps
+from PIL import Image
 
 import wellposed
 from wellposed import DiffusionModel, InputError, Rule
+from wellposed.diffusion.presets import Preset
+from wellposed.diffusion.steering import callback, samplers
 from wellposed.diffusion.steering.attention import attention
 from wellposed.diffusion.steering.energy import energy, moments
 from wellposed.diffusion.steering.plan import make_plan
-from wellposed.evaluation.steering import orchard as protocol
-from wellposed.evaluation.steering import visor
-from wellposed.evaluation.steering.cases import Request
-from wellposed.io.locating import DETECTOR
+from wellposed.fitting.trainer import seeded
 from wellposed.language.free_text import parse_free
 
 TEXT = "a cat left of a dog"
@@ -52,12 +53,12 @@ def test_moments_of_known_maps():
     ],
 )
 def test_an_energy_is_low_only_where_its_relation_holds(relation, subject, other):
-    triplets = parse_free(f"a cat {relation} a dog").facts
+    facts = parse_free(f"a cat {relation} a dog").facts
     right, wrong = (
-        energy(spots(*places), triplets)[1].item() for places in ((subject, other), (other, subject))
+        energy(spots(*places), facts, Preset())[1].item() for places in ((subject, other), (other, subject))
     )
     assert right < 0.001 and wrong > 0.5
-    assert energy(spots(other, subject), triplets * 2)[1].item() == pytest.approx(2 * wrong, rel=1e-4)
+    assert energy(spots(other, subject), facts * 2, Preset())[1].item() == pytest.approx(2 * wrong, rel=1e-4)
 
 
 def test_the_maps_are_the_layers_own_attention():
@@ -81,8 +82,90 @@ def test_nouns_are_found_among_the_tokens_past_a_rule(orchard):
         "<mine>, a red apple above a pear. a lime above the apple", orchard.text, [rule], "listed"
     )
     assert plan.tokens == ((6, 7), (10,), (13,))
+    late = "the tree, " * 25 + "a pear above a lime"
+    assert make_plan(late, orchard.text, [], "listed").tokens == ((79,), (82,))
     with pytest.raises(InputError, match='"a pear" would be cut off'):
-        orchard.generate("the tree, " * 25 + "a pear above a lime")
+        wellposed.steer(orchard.pipeline, late)
+
+
+def test_a_noun_is_found_in_both_of_sdxls_encoders():
+    pipe = tiny.pipeline("sdxl")
+    for name, pad in {"tokenizer": "<|endoftext|>", "tokenizer_2": "!"}.items():
+        setattr(pipe, name, tiny.tokenizer(pad, merges=[("!", "!</w>")]))
+    text = "wow!! a cat left of a dog"
+    expected = set()
+    for tokenizer in (pipe.tokenizer, pipe.tokenizer_2):
+        start = tokenizer.convert_ids_to_tokens(tokenizer(text).input_ids).index("c")
+        expected.update(range(start, start + 3))
+    assert (
+        make_plan(text, DiffusionModel(pipe).text, [], "typed").tokens[0]
+        == (6, 7, 8, 9)
+        == (*sorted(expected),)
+    )
+
+
+def test_the_prompt_is_a_string_or_a_list_as_the_description_was():
+    pipe = tiny.pipeline("sd1")
+    for description, negative in ((TEXT, "blur"), ([TEXT], ["blur"])):
+        steered = wellposed.steer(pipe, description, wording="typed")
+        assert steered.prompt == description
+        pipe(steered.prompt, negative_prompt=negative, callback_on_step_end=steered, num_inference_steps=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [*((name, {}) for name in samplers.STEERABLE), ("PNDMScheduler", {"skip_prk_steps": True})],
+)
+def test_every_push_is_kept_by_the_scheduler(name, options):
+    """With a UNet whose answer ignores the latents, only the scheduler can carry a push to the end."""
+
+    def sample(pushed):
+        scheduler = getattr(diffusers, name).from_config({**tiny.BETAS, "clip_sample": False, **options})
+        scheduler.set_timesteps(6)
+        latents = torch.ones(1, 1, 2, 2)
+        trail = []
+        with seeded(name):
+            for step, time in enumerate(scheduler.timesteps):
+                scheduler.scale_model_input(latents, time)
+                latents = scheduler.step(torch.zeros_like(latents), time, latents).prev_sample
+                trail.append(latents.mean().item())
+                if step == pushed:
+                    latents = latents + 1
+                    samplers.keep_push(scheduler)
+        return trail, samplers.whole_steps(scheduler, len(trail))
+
+    plain, whole = sample(None)
+    assert whole[-1] == len(plain) - 1
+    for step, following in pairwise(whole):
+        moved = sample(step)[0][following] - plain[following]
+        assert moved > 0.1, (step, moved)
+
+
+def test_what_cannot_be_steered_is_refused_by_name():
+    pipe = tiny.pipeline("sd2")
+    model = DiffusionModel(pipe)
+    with pytest.raises(InputError, match="too few"):
+        model.generate(TEXT, steps=1)
+    pipe.scheduler = diffusers.LCMScheduler()
+    with pytest.raises(InputError, match="LCMScheduler cannot be steered"):
+        model.stream(TEXT)
+    steered = wellposed.steer(pipe, TEXT)
+    with pytest.raises(InputError, match="LCMScheduler cannot be steered"):
+        pipe(steered.prompt, callback_on_step_end=steered, num_inference_steps=2)
+    assert model.generate("a cat", steps=1)[0].ok and model.generate(TEXT, steps=1, steering=0)[0].ok
+    with pytest.raises(InputError, match="latent consistency model"):
+        DiffusionModel(tiny.pipeline("sd1", time_cond_proj_dim=4)).stream(TEXT)
+
+
+def test_a_gradient_that_overflows_half_precision_still_steers(monkeypatch):
+    model = DiffusionModel(tiny.pipeline("sd1").to(torch.float16))
+    expected = pixels(model.generate(TEXT, steps=3)[0])
+    assert abs(pixels(model.generate(TEXT, steps=3, steering=0, wording="listed")[0]) - expected).mean() > 1
+    monkeypatch.setattr(callback, "SCALES", (1e12, 256.0))
+    assert (pixels(model.generate(TEXT, steps=3)[0]) == expected).all()
+    monkeypatch.setattr(callback, "SCALES", (1e12,))
+    with pytest.raises(InputError, match="Try --precision float32"):
+        model.generate(TEXT, steps=3)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -127,13 +210,6 @@ def test_a_picture_does_not_depend_on_its_batch(orchard):
         assert abs(pixels(drawn) - pixels(orchard.generate(drawn.description, seed=seed)[0])).max() <= 2
 
 
-def test_steering_places_fruit(orchard):
-    asked = protocol.requests(2, 32, 5)
-    unsteered = protocol.generated(orchard, asked, 0, steering=0, wording="listed")
-    assert unsteered["right"] < 0.35 and protocol.generated(orchard, asked, 0)["right"] >= 0.6
-    assert protocol.edited(orchard, protocol.requests(1, 8, 5), 0)["right"] >= 0.6
-
-
 def test_the_commands(run):
     line = "generate --model orchard --attention -o".split()
     assert run(*line, "a.png", "a plum left of a lemon on the tree")[:2] == (0, "a.png\n")
@@ -159,37 +235,3 @@ def test_the_commands(run):
     }.items():
         status, _, errors = run(*line.split())
         assert status == 2 and message in errors
-
-
-def test_visor_from_known_findings():
-    left = Request(("cat", "dog"), (("cat", "to the left of", "dog"),))
-    right, wrong, lone = (
-        {"cat": [(1, 5)], "dog": [(2, 0)]},
-        {"cat": [(3, 0)], "dog": [(2, 0)]},
-        {"cat": [(1, 1)]},
-    )
-    scores = visor.visor([left] * 8, [right, right, right, wrong, right, wrong, lone, lone])
-    assert [*scores.values()] == [0.5, 0.75, 4 / 6, 1, 0.5, 0.5, 0, 8]
-    assert len({*visor.OBJECTS}) == 80
-
-
-def test_a_real_detector_judges_places(run, model, families):
-    try:
-        detector = visor.Detector(DETECTOR, torch.device("cpu"))
-    except InputError as error:
-        if isinstance(error.__context__, OSError):
-            pytest.skip("the hub is out of reach")
-        raise
-    (result,) = model.generate("a large red rubber cube left of a large blue rubber sphere")
-    request = Request(("red cube", "blue ball", "giraffe"), (("red cube", "to the left of", "blue ball"),))
-    found, mirrored = (detector(request, image) for image in (result.image, ImageOps.mirror(result.image)))
-    pair = Request(request.things[:2], request.facts)
-    assert not found["giraffe"] and pair.is_right(found)
-    assert pair.is_present(mirrored) and not pair.is_right(mirrored)
-
-    line = "eval", "steering", "--model", families["sdxl"], "-n", 4, "--steps", 2, "--json"
-    rows = json.loads(run(*line)[1])["1"]
-    assert [(name, row["pictures"], row["visor_4"]) for name, row in rows.items()] == [
-        ("plain", 4, 0),
-        ("steered", 4, 0),
-    ]

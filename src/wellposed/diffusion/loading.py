@@ -1,5 +1,6 @@
 """From a name to a DiffusionModel."""
 
+from wellposed.core.model import working
 from wellposed.diffusion import checkpoints
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.presets import FILE, Preset, read_preset
@@ -28,20 +29,23 @@ def load_diffusion(
         raise InputError(
             f"The prediction must be {' or '.join(checkpoints.PREDICTIONS)}, not {prediction!r}."
         )
-    where = Cluster(storage.choose_device(device)).device
-    assert where is not None
-    # Pipelines trained here are too small to gain from half precision.
-    dtype = checkpoints.choose_precision(precision or ("float32" if (path / FILE).is_file() else None), where)
-    if path.is_file():
-        pipeline, preset = checkpoints.open_file(path, config, prediction, dtype), Preset()
-    elif config is not None:
+    if config is not None and not path.is_file():
         raise InputError(f"--config is for single-file checkpoints, and {model} has its own.")
-    else:
-        preset = read_preset(path)
-        pipeline = checkpoints.open_folder(model if on_hub else path, path / "model_index.json", dtype)
-    if prediction is not None:
-        checkpoints.reschedule(pipeline, prediction_type=prediction)
-    # A rule's header holds this name, and should not tell where the user keeps things.
-    loaded = DiffusionModel(pipeline.to(where), str(model) if on_hub else path.resolve().name, preset)
+    if precision is None and (path / FILE).is_file():
+        precision = "float32"  # pipelines trained here are too small to gain from half precision
+    where = Cluster(storage.choose_device(device)).device
+    dtype = checkpoints.choose_precision(precision, where)
+    hub_id = str(model) if on_hub else None
+    with working(where):
+        if path.is_file():
+            preset = Preset()
+            pipeline = checkpoints.open_file(path, config, prediction, dtype)
+        else:
+            preset = read_preset(path)
+            pipeline = checkpoints.open_folder(path, hub_id, dtype)
+        if prediction is not None:
+            checkpoints.reschedule(pipeline, prediction_type=prediction)
+        # A rule's header holds this name, and should not tell where the user keeps things.
+        loaded = DiffusionModel(pipeline.to(where), hub_id or path.resolve().name, preset)
     pipeline.set_progress_bar_config(disable=loaded.is_small, leave=False)
     return loaded

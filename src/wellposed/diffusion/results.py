@@ -27,6 +27,7 @@ def safety_check(flagged: bool) -> Check:
 @dataclass(frozen=True, kw_only=True)
 class Drawn(Result):
     prompt: str  # as the model read it, with the rules' tokens
+    negative: str = ""  # the negative prompt
     # Each related noun's (H, W) map, if it was asked for.
     attention: tuple[tuple[str, np.ndarray], ...] = field(default=(), compare=False)
 
@@ -37,7 +38,8 @@ class Drawn(Result):
 
     @property
     def notes(self) -> dict[str, str]:
-        return {**super().notes, "prompt": self.prompt}
+        notes = {**super().notes, "prompt": self.prompt}
+        return {**notes, "negative": self.negative} if self.negative else notes
 
     def save_attention(self, path: PathLike) -> None:
         if not self.attention:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from wellposed.diffusion.checkpoints import Pipeline, require_supported
-from wellposed.diffusion.rules.rule import Rule, compose, embedded, spelled
+from wellposed.diffusion.pipelines import Pipeline, require_supported
+from wellposed.diffusion.rules.placing import compose, embedded, spelled
+from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.text import Text
 from wellposed.io.files import PathLike
 
@@ -16,15 +17,21 @@ class Attached:
     def prompt(self, text: str) -> str:
         """`text` with the rules in it, to give to the pipeline. Raises InputError if one would be cut off."""
         pieces = compose(text, self.rules)
-        Text(self.pipeline).require_room(embedded(pieces))
+        # Words after the last rule are the pipeline's to read or to cut, as in any prompt of its own.
+        ends = [index + 1 for index, piece in enumerate(pieces) if isinstance(piece, Rule)]
+        reader = Text(self.pipeline)
+        reader.windows(embedded(pieces))  # refuses a <name> that no rule has
+        reader.require_room(embedded(pieces[: max(ends, default=0)]), "The rule")
         return spelled(pieces)
 
     def detach(self) -> None:
         """Take the rules out again, with all their rows. Other embeddings stay."""
         text = Text(self.pipeline)
+        names = tuple(rule.token for rule in self.rules)
         for tokenizer, encoder in zip(text.tokenizers, text.encoders):
-            names = {rule.token for rule in self.rules}
-            if tokens := [t for t in tokenizer.get_added_vocab() if t.partition(">")[0] + ">" in names]:
+            # A rule's further rows are called <name>_1, <name>_2 and so on.
+            tokens = [token for token in tokenizer.get_added_vocab() if token.startswith(names)]
+            if tokens:
                 self.pipeline.unload_textual_inversion(tokens, tokenizer=tokenizer, text_encoder=encoder)
 
 
@@ -34,7 +41,8 @@ def attach(pipeline: Pipeline, *rules: PathLike | Rule) -> Attached:
     image = pipeline(attach(pipeline, "fruit_rule.safetensors").prompt("pears on a tree")).images[0]
     """
     require_supported(pipeline)
-    attached, text = Attached(pipeline, tuple(map(Rule.load, rules))), Text(pipeline)
+    attached = Attached(pipeline, tuple(map(Rule.load, rules)))
+    text = Text(pipeline)
     for rule in attached.rules:
         rule.require_fit(text.widths)
         compose(rule.token, attached.rules)  # refuses two of one name

@@ -1,22 +1,24 @@
-"""`wellposed.learn_rule`: from photos and a sentence to a saved rule."""
+"""`wellposed.learn_rule`: from photos and a sentence to a saved rule, by LogicalDefender's Algorithm 1."""
 
-import logging
 import math
 import os
-import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from wellposed.core.model import working
+from wellposed.diffusion import latents
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.pipelines import is_distilled, is_offloaded
 from wellposed.diffusion.rules import photos as photo_files
-from wellposed.diffusion.rules.objective import Objective, path
+from wellposed.diffusion.rules.memory import within_memory
+from wellposed.diffusion.rules.objective import Objective, prompt_with
 from wellposed.diffusion.rules.reviewing import Reviewer
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.rules.samples import Samples
@@ -24,14 +26,18 @@ from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.diffusion.rules.templates import split
 from wellposed.diffusion.text import Vectors
 from wellposed.errors import Diverged, InputError
-from wellposed.fitting.checkpoint import FORMAT_VERSION, Run
+from wellposed.fitting.checkpoint import Run
 from wellposed.fitting.cluster import Cluster
+from wellposed.fitting.runs import claimed
 from wellposed.fitting.trainer import Stage, Trainer, constant, rise_and_fall
-from wellposed.io.files import PathLike, claim_folder
+from wellposed.io.files import PathLike
+from wellposed.io.folders import RUN_SUFFIX
 from wellposed.io.images import Picture
 
-SAMPLE_BYTES = 2_500_000_000  # SD 1.5 keeps 1.6 GB a sample for its gradient, in half precision
-log = logging.getLogger("wellposed")
+CHECKPOINT = "learn.safetensors"
+RUN_FILES = ("run.json", "encode.safetensors", CHECKPOINT, "loss.csv", "loss.png", "preview-*.png")
+
+type OnStep = Callable[[int, int], object]
 
 
 def learn_rule(
@@ -41,7 +47,7 @@ def learn_rule(
     model: DiffusionModel | PathLike,
     micro_batch: int | None = None,
     previews: int | None = None,
-    on_step: Callable[[int, int], object] | None = None,
+    on_step: OnStep | None = None,
     **settings: Any,
 ) -> Rule:
     """Learn a rule from a folder or list of photos, and save it as `out`. `settings` are RuleSettings'.
@@ -50,31 +56,35 @@ def learn_rule(
     or with more `steps` to go on. `micro_batch` bounds the samples in memory at once, not the result.
     `on_step` is told the step and the number of steps; what it raises ends the run.
     """
-    asked, target = RuleSettings(**settings), Path(out)
+    asked = RuleSettings(**settings)
+    target = Path(out)
     if target.suffix != ".safetensors":
         raise InputError(f"Rules are written as safetensors, so {target} must end in .safetensors.")
     if micro_batch is not None and micro_batch < 1:
         raise InputError(f"The micro-batch must be 1 or more, not {micro_batch}.")
-    contexts = split(asked.templates, asked.scene)
     sources = photo_files.find_photos(Path(photos)) if isinstance(photos, str | os.PathLike) else photos
     model = load_diffusion(model)
-    start = model.text.summarize(asked.description, asked.vectors)
-    for context in contexts:
-        model.text.require_room(path(context, start, negative=True))
+    _require_teachable(model)
+    with working(model.device):
+        start = model.text.summarize(asked.description, asked.vectors)
+        for context in split(asked.templates, asked.scene):
+            model.text.require_room(prompt_with(start, context, negative=True), "The rule")
     loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple)
-    lesson = _Lesson(model, loaded, asked.filled(model.preset, model.side, len(loaded)), target, on_step)
-    lesson.cluster.once(lesson.claim)
-    try:
-        with _frozen(model):
-            run = lesson.learn(start, micro_batch, previews)
-    except Diverged as error:
-        if lesson.cluster.leads and not lesson.resumes:  # so that other settings can take the name
-            shutil.rmtree(lesson.folder)
-        advice = " Lower the rate, or try --precision float32." * ("finite" in str(error))
-        raise Diverged(f"{error}{advice} No rule was saved.") from None
-    rule = lesson.result(run)
-    lesson.cluster.once(lambda: rule.save(target))
-    return rule
+    filled = asked.filled(model.preset, model.side, len(loaded))
+    return _Lesson(model, loaded, filled, target, start, previews, on_step).run(micro_batch)
+
+
+def _require_teachable(model: DiffusionModel) -> None:
+    if is_distilled(model.pipeline):
+        raise InputError(
+            "A latent consistency model (LCM) does not predict the noise that a rule is learned on. "
+            "Learn the rule on the model that it was distilled from."
+        )
+    if is_offloaded(model.pipeline):
+        raise InputError(
+            "A rule cannot be learned under CPU offload, which takes away weights that its gradient needs. "
+            "Load the pipeline again without it."
+        )
 
 
 class _Lesson:
@@ -84,13 +94,21 @@ class _Lesson:
         photos: list[photo_files.Photo],
         settings: RuleSettings,
         target: Path,
-        on_step: Callable[[int, int], object] | None,
+        start: Vectors,
+        previews: int | None,
+        on_step: OnStep | None,
     ) -> None:
+        self.model = model
+        self.photos = photos
+        self.settings = settings
+        self.target = target
+        self.start = start
+        self.previews = previews
         self.on_step = on_step
-        self.model, self.photos, self.settings, self.target = model, photos, settings, target
-        self.folder, self.cluster = target.with_suffix(photo_files.RUN_SUFFIX), Cluster(model.device)
-        self.objective, self.steps = Objective(model.pipeline, settings.omega), settings.steps or 0
-        self.resumes = (self.folder / "learn.safetensors").exists()
+        self.folder = target.with_suffix(RUN_SUFFIX)
+        self.cluster = Cluster(model.device)
+        self.objective = Objective(model.pipeline, settings.omega)
+        self.steps = settings.steps or 0
         self.identity = {
             **settings.to_json(),
             "model": model.name,
@@ -100,65 +118,81 @@ class _Lesson:
             "photos": len(photos),
             "photos_fingerprint": photo_files.fingerprint(photos),
         }
+        if self.objective.noising.is_edm:
+            self.identity["noise"] = "edm"
 
-    def claim(self) -> None:
-        """A rule of that name is replaced only by a continuation of the run that made it."""
-        free = ("steps",) if self.settings.extendable else ()
-        fixed = {key: value for key, value in self.identity.items() if key not in free}
-        if self.target.exists():
-            before = Rule.load(self.target).settings
-            if not self.resumes or any(before.get(key) != value for key, value in fixed.items()):
-                raise InputError(
-                    f"{self.target} exists, and is not this run's. Choose another name, "
-                    f"or delete it and any {self.folder}."
-                )
-        claim_folder(self.folder, "run.json", {"format_version": FORMAT_VERSION, **fixed})
-
-    def learn(self, start: Vectors, at_once: int | None, previews: int | None) -> Run:
-        if at_once is None and self.model.device.type == "cuda":
-            room = torch.cuda.mem_get_info(self.model.device)[0] // SAMPLE_BYTES
-            at_once = max(1, min(self.settings.batch, room))
-        elif at_once is None:  # a processor gains nothing from large batches, and cannot say that it is full
-            at_once = self.settings.batch if self.model.is_small else 1
-        while True:
+    def run(self, micro_batch: int | None) -> Rule:
+        settings = self.settings
+        alone = self.cluster.size == 1
+        record = dict(self.identity)
+        if settings.extendable:
+            del record["steps"]
+        self.cluster.once(lambda: self._require_own_target(record))
+        with claimed(self.folder, record, self.cluster):
+            resumes = (self.folder / CHECKPOINT).exists()
             try:
-                return self._fit(start, at_once, previews)
-            except torch.OutOfMemoryError:
-                if self.cluster.size > 1 or (
-                    at_once == 1 and self.model.pipeline.unet.is_gradient_checkpointing
-                ):
-                    raise InputError("The device is out of memory. Lower --micro-batch or --size.") from None
-            if at_once == 1:
-                self.model.pipeline.unet.enable_gradient_checkpointing()
-            at_once, recomputing = (at_once + 1) // 2, ", recomputing activations" * (at_once == 1)
-            log.warning("Out of memory: going on with micro-batches of %d%s.", at_once, recomputing)
+                run = within_memory(
+                    self._fit, self.model, settings.size or 0, settings.batch, micro_batch, alone
+                )
+            except Diverged as error:
+                if not resumes:
+                    self._give_up_name()
+                advice = " Lower the rate, or try --precision float32." if "finite" in str(error) else ""
+                raise Diverged(f"{error}{advice} No rule was saved.") from None
+            except InputError:
+                if not (self.folder / CHECKPOINT).exists():
+                    self._give_up_name()
+                raise
+            rule = self._result(run)
+            self.cluster.once(lambda: rule.save(self.target))
+        return rule
 
-    def _fit(self, start: Vectors, at_once: int, previews: int | None) -> Run:
-        settings, cluster, pipeline = self.settings, self.cluster, self.model.pipeline
-        schedule, half = rise_and_fall if settings.decay else constant, pipeline.unet.dtype == torch.float16
+    def _require_own_target(self, record: dict[str, Any]) -> None:
+        """A rule of that name is replaced only by a continuation of the run that made it."""
+        if not self.target.exists():
+            return
+        before = Rule.load(self.target).settings
+        is_same_run = all(before.get(key) == value for key, value in record.items())
+        if not is_same_run or not (self.folder / CHECKPOINT).exists():
+            raise InputError(
+                f"{self.target} exists, and is not this run's. Choose another name, "
+                f"or delete it and any {self.folder}."
+            )
+
+    def _give_up_name(self) -> None:
+        """After a run that came to nothing, so that other settings can take the name."""
+        if self.cluster.leads:
+            for pattern in RUN_FILES:
+                for path in self.folder.glob(pattern):
+                    path.unlink()
+
+    def _fit(self, at_once: int) -> Run:
+        settings = self.settings
+        cluster = self.cluster
         stage = Stage(
             "learn",
             self.steps,
             settings.rate or 0,
-            schedule=schedule,
+            schedule=rise_and_fall if settings.decay else constant,
             clip=math.inf,
             divided=True,
-            scaled=half,
+            scaled=self.model.pipeline.unet.dtype == torch.float16,
         )
         trainer = Trainer(self.folder, [stage], settings.seed, cluster=cluster)
-        module = nn.ParameterList([part.clone() for part in start]).to(self.model.device)
-        vectors = tuple(module)
-        with trainer.progress:
-            latents = trainer.remember(
-                "encode", lambda: photo_files.encode(pipeline, self.photos, settings.mirror)
-            )
-            samples = Samples(self.photos, latents, settings, self.objective.noising.steps)
-            fixed = samples.fixed(32 if self.model.is_small or self.model.device.type != "cpu" else 2)
+        with trainer.progress, ExitStack() as turn:
+            turn.enter_context(_learning_on(self.model))
+            module = nn.ParameterList([part.clone() for part in self.start]).to(self.model.device)
+            vectors = tuple(module)
+            encoded = trainer.remember("encode", self._encode)
+            samples = Samples(self.photos, encoded, settings, self.objective.noising.steps)
+            is_quick = self.model.is_small or self.model.device.type != "cpu"
+            fixed = samples.fixed(32 if is_quick else 2)
 
             def loss() -> Iterator[Tensor]:
-                yield sum(part.sum() for part in vectors) * torch.zeros(())  # a process may get no sample
+                yield 0 * sum(part.sum() for part in vectors)  # a process may get no sample
                 share = samples.batch()[cluster.rank :: cluster.size]
-                yield from (part / settings.batch for part in self.objective.parts(share, vectors, at_once))
+                for part in self.objective.parts(share, vectors, at_once):
+                    yield part / settings.batch
 
             @torch.no_grad()
             def score() -> float:
@@ -167,53 +201,55 @@ class _Lesson:
                 cluster.add_up([total])
                 return total.item() / len(fixed)
 
-            review = Reviewer(self.model, settings, self.folder, cluster, score, previews)
+            review = Reviewer(self.model, settings, self.folder, cluster, score, self.previews)
 
             def watch(run: Run) -> None:
                 review(run)
+                turn.close()  # other threads draw between steps, rather than wait for the whole run
                 if self.on_step:
                     self.on_step(run.step, self.steps)
+                turn.enter_context(_learning_on(self.model))
 
-            return trainer.fit("learn", module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
+            return trainer.fit(stage.name, module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
 
-    def result(self, run: Run) -> Rule:
+    def _encode(self) -> dict[str, Tensor]:
+        images = (photo.image for photo in self.photos)
+        encoded = latents.encode(self.model.pipeline, images, self.settings.mirror)
+        return {str(number): moments for number, moments in enumerate(encoded)}
+
+    def _result(self, run: Run) -> Rule:
         if run.step > self.steps:
             raise InputError(
                 f"{self.folder} is already at step {run.step}. Ask for more steps, or another name."
             )
-        reviews, vectors = run.notes["reviews"], [part.detach().cpu() for part in run.module.parameters()]
-        step, loss = reviews[-1].tolist()
+        reviews = run.notes["reviews"]  # rows of a step and its loss
         if self.settings.patience:
             step, loss = reviews[1 + reviews[1:, 1].argmin()].tolist()
-            vectors = list(run.notes["best"].split(self.model.text.widths, 1))
+            vectors = run.notes["best"].split(self.model.text.widths, 1)
+        else:
+            step, loss = reviews[-1].tolist()
+            vectors = tuple(part.detach().cpu() for part in run.module.parameters())
         outcome = {"kept_step": int(step), "first_loss": reviews[0, 1].item(), "last_loss": loss}
-        return Rule(self.target.stem, tuple(vectors), self.identity | outcome)
+        return Rule(self.target.stem, vectors, self.identity | outcome)
 
 
 def _fingerprint(model: DiffusionModel) -> int:
-    weights = [
-        module.weight for name, module in model.pipeline.unet.named_modules() if name.endswith("attn2.to_v")
-    ]
-    return zlib.crc32(torch.cat([weight[0].detach().float().cpu() for weight in weights]).numpy().tobytes())
+    """Of the weights that carry the text into the UNet. Saved runs hold it, so it must stay as it is."""
+    layers = [module for name, module in model.pipeline.unet.named_modules() if name.endswith("attn2.to_v")]
+    first_rows = torch.cat([layer.weight[0].detach().float().cpu() for layer in layers])
+    return zlib.crc32(first_rows.numpy().tobytes())
 
 
 @contextmanager
-def _frozen(model: DiffusionModel) -> Iterator[None]:
-    """Only the rule trains. The pipeline may be the user's, so it is put back as it was."""
-    unet = model.pipeline.unet
-    thawed = [
-        weight
-        for part in (unet, *model.text.encoders)
-        for weight in part.parameters()
-        if weight.requires_grad
-    ]
-    recomputing = unet.is_gradient_checkpointing
-    try:
-        for weight in thawed:
-            weight.requires_grad_(False)
-        yield
-    finally:
-        for weight in thawed:
-            weight.requires_grad_(True)
-        if not recomputing:
-            unet.disable_gradient_checkpointing()
+def _learning_on(model: DiffusionModel) -> Iterator[None]:
+    """A turn at the model, in which only the rule trains. The pipeline is put back as it was."""
+    with working(model.device), torch.enable_grad():
+        parts = (model.pipeline.unet, *model.text.encoders)
+        trainable = [weight for part in parts for weight in part.parameters() if weight.requires_grad]
+        try:
+            for weight in trainable:
+                weight.requires_grad_(False)
+            yield
+        finally:
+            for weight in trainable:
+                weight.requires_grad_(True)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import batched, groupby
+from operator import attrgetter
 
 import torch
 from torch import Tensor
 
-from wellposed.diffusion.checkpoints import Pipeline
 from wellposed.diffusion.noise import Noising
+from wellposed.diffusion.pipelines import Pipeline
 from wellposed.diffusion.rules.rule import LEAD
 from wellposed.diffusion.text import Prompt, Text, Vectors
 
@@ -22,43 +23,51 @@ class Sample:
     original: tuple[int, int]  # the photo's width and height, which SDXL is told
 
 
-def path(context: tuple[str, str], vectors: Vectors, negative: bool = False) -> Prompt:
-    return [f"{context[0]}{'not ' * negative}{LEAD} ", vectors, context[1]]
+def prompt_with(vectors: Vectors, context: tuple[str, str], negative: bool = False) -> Prompt:
+    """The paper's contextual prompt a, with its logical prompt c, or with the negative one."""
+    before, after = context
+    clause = f"not {LEAD} " if negative else f"{LEAD} "
+    return [before + clause, vectors, after]
 
 
 class Objective:
     def __init__(self, pipeline: Pipeline, omega: float) -> None:
-        self.pipeline, self.omega = pipeline, omega
-        self.text, self.noising = Text(pipeline), Noising(pipeline.scheduler.config)
+        self.pipeline = pipeline
+        self.omega = omega
+        self.text = Text(pipeline)
+        self.noising = Noising(pipeline.scheduler)
 
     def parts(self, samples: Sequence[Sample], vectors: Vectors, at_once: int) -> Iterator[Tensor]:
         """The sum of the samples' losses, in micro-batches of one shape."""
-        for _, same in groupby(sorted(samples, key=lambda s: s.latent.shape), lambda s: s.latent.shape):
-            group = list(same)
-            for start in range(0, len(group), at_once):
-                yield self.losses(group[start : start + at_once], vectors).sum()
+        shape = attrgetter("latent.shape")
+        for _, alike in groupby(sorted(samples, key=shape), shape):
+            for batch in batched(alike, at_once):
+                yield self.losses(batch, vectors).sum()
 
     def losses(self, samples: Sequence[Sample], vectors: Vectors) -> Tensor:
         """Each sample's mean squared error. Both paths go through the UNet in one batch."""
-        unet, device = self.pipeline.unet, self.pipeline._execution_device
-        paths = (False, True) if self.omega else (False,)
-        times = torch.tensor([sample.time for sample in samples], device=device)
-        latents, noise = (
-            torch.stack([getattr(s, key) for s in samples]).to(device) for key in ("latent", "noise")
-        )
-        noisy, target = self.noising(latents, noise, times)
-        context, pooled = self.text.encode(
-            [path(s.context, vectors, negative) for negative in paths for s in samples]
-        )
+        unet = self.pipeline.unet
+        device = self.pipeline._execution_device
+        latents = torch.stack([sample.latent for sample in samples]).to(device)
+        noise = torch.stack([sample.noise for sample in samples]).to(device)
+        levels = torch.tensor([sample.time for sample in samples], device=device)
+        noised = self.noising(latents, noise, levels)  # Algorithm 1, line 5
+
+        paths = (False, True) if self.omega else (False,)  # whether each is the negative one
+        prompts = [prompt_with(vectors, sample.context, negative) for negative in paths for sample in samples]
+        context, pooled = self.text.encode(prompts)
         added = None
         if pooled is not None:
+            # SDXL is told the photo's own size, the corner of any crop, and the size that it is learned at.
             size = [side * self.pipeline.vae_scale_factor for side in latents.shape[2:]]
-            frames = [[*sample.original[::-1], 0, 0, *size] for sample in samples] * len(paths)
+            frames = [[*reversed(sample.original), 0, 0, *size] for sample in samples] * len(paths)
             added = {"text_embeds": pooled.to(unet.dtype), "time_ids": torch.tensor(frames, device=device)}
-        inputs = noisy.to(unet.dtype).repeat(len(paths), 1, 1, 1)
-        output = unet(
-            inputs, times.repeat(len(paths)), context.to(unet.dtype), added_cond_kwargs=added
-        ).sample
-        estimates = output.to(target.dtype).chunk(len(paths))
-        guided = estimates[0] + self.omega * (estimates[0] - estimates[-1])  # Eq. 2
-        return (guided - target).square().mean((1, 2, 3))
+        inputs = noised.latents.to(unet.dtype).repeat(len(paths), 1, 1, 1)
+        times = noised.times.repeat(len(paths))
+        output = unet(inputs, times, context.to(unet.dtype), added_cond_kwargs=added).sample  # lines 6 and 7
+
+        estimates = output.to(latents.dtype).chunk(len(paths))
+        positive = estimates[0]
+        negative = estimates[-1]
+        guided = positive + self.omega * (positive - negative)  # Eq. 2
+        return (guided - noised.target).square().mean((1, 2, 3))  # line 8, which is Eq. 1 when omega is 0

@@ -1,6 +1,7 @@
 """A rule and its file, laid out so that diffusers, ComfyUI, AUTOMATIC1111 and InvokeAI all load it."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,10 +20,19 @@ HEADER = "wellposed"
 LEAD = "with the rule of"
 FAMILIES = {(768,): "Stable Diffusion 1.x", (1024,): "Stable Diffusion 2.x", (768, 1280): "SDXL"}
 MOST_VECTORS = 75
+SD_KEYS = ("emb_params",)
+SDXL_KEYS = ("clip_l", "clip_g")
+
+type Rules = PathLike | Rule | Sequence[PathLike | Rule]
 
 
 def family(widths: tuple[int, ...]) -> str:
     return FAMILIES.get(widths, f"a model of text width {' + '.join(map(str, widths))}")
+
+
+def token_for(name: str) -> str:
+    """In lower case and brackets, since diffusers expands no other kind reliably."""
+    return "<" + re.sub(r"[^\w-]+", "_", name.strip("<>").lower()) + ">"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,7 @@ class Rule:
     name: str  # its file's stem
     vectors: tuple[Tensor, ...]  # (n, width) float32, for each text encoder
     settings: dict[str, Any] = field(default_factory=dict)
+    trigger: str | None = None  # diffusers' trainer saves an embedding under the word that calls it up
 
     @classmethod
     def load(cls, source: PathLike | Rule) -> Rule:
@@ -39,34 +50,36 @@ class Rule:
             return source
         path = Path(source)
         shapes, header = storage.read_header(path)
-        pair = [key for key in ("clip_l", "clip_g") if key in shapes]
-        keys = ["emb_params"] if "emb_params" in shapes else pair if len(pair) == 2 else list(shapes)
-        if len(keys) != 1 and len(pair) != 2:
-            raise InputError(
-                f"{path} holds {len(keys)} tensors, so it is no rule. Is it a checkpoint or a LoRA?"
-            )
-        rows = {shapes[key][0] if len(shapes[key]) == 2 else 1 for key in keys}
-        if (
-            any(len(shapes[key]) not in (1, 2) for key in keys)
-            or len(rows) > 1
-            or not 0 < min(rows) <= MOST_VECTORS
-        ):
-            found = " and ".join(str(shapes[key]) for key in keys)
-            raise InputError(f"{path} is no rule: that is 1 to {MOST_VECTORS} vectors, but it holds {found}.")
+        keys = _keys(shapes, path)
         tensors = storage.read_tensors(path)
         vectors = tuple(torch.atleast_2d(tensors[key]).float().clone() for key in keys)
         if not all(part.isfinite().all() for part in vectors):
             raise InputError(f"{path} holds numbers that are not finite, and would give black pictures.")
-        return cls(path.stem, vectors, _settings(header, path))
+        trigger = None if keys[0] in (*SD_KEYS, *SDXL_KEYS) else keys[0].strip("<>")
+        return cls(path.stem, vectors, _settings(header, path), trigger)
+
+    @classmethod
+    def load_each(cls, sources: Rules) -> list[Rule]:
+        if isinstance(sources, str | os.PathLike | Rule):
+            return [cls.load(sources)]
+        return [cls.load(source) for source in sources]
 
     def save(self, path: PathLike) -> None:
-        keys = ("emb_params",) if len(self.vectors) == 1 else ("clip_l", "clip_g")
-        header = (
-            {HEADER: json.dumps({"format_version": FORMAT_VERSION, **self.settings})}
-            if self.settings
-            else None
-        )
+        keys = SD_KEYS if len(self.vectors) == 1 else SDXL_KEYS
+        header = None
+        if self.settings:
+            header = {HEADER: json.dumps({"format_version": FORMAT_VERSION, **self.settings})}
         storage.write_tensors(Path(path), dict(zip(keys, self.vectors)), header)
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether it was learned here, and so after the words LEAD."""
+        return bool(self.settings)
+
+    @property
+    def names(self) -> list[str]:
+        """What a prompt may call it."""
+        return [name for name in (self.name, self.trigger) if name]
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -74,8 +87,7 @@ class Rule:
 
     @property
     def token(self) -> str:
-        """In lower case and brackets, since diffusers expands no other kind reliably."""
-        return "<" + re.sub(r"[^\w-]+", "_", self.name.lower()) + ">"
+        return token_for(self.name)
 
     def info(self) -> dict[str, Any]:
         shape = {"family": family(self.widths), "vectors": len(self.vectors[0])}
@@ -88,6 +100,22 @@ class Rule:
             )
 
 
+def _keys(shapes: dict[str, list[int]], path: Path) -> tuple[str, ...]:
+    """The tensors of a file that hold its vectors, one for each text encoder."""
+    layouts = [keys for keys in (SD_KEYS, SDXL_KEYS) if shapes.keys() >= set(keys)]
+    if not layouts and len(shapes) != 1:
+        raise InputError(
+            f"{path} holds {len(shapes)} tensors, so it is no rule. Is it a checkpoint or a LoRA?"
+        )
+    keys = layouts[0] if layouts else tuple(shapes)
+    counts = {shapes[key][0] if len(shapes[key]) == 2 else 1 for key in keys}
+    are_vectors = all(len(shapes[key]) in (1, 2) for key in keys)
+    if not are_vectors or len(counts) > 1 or not 0 < min(counts) <= MOST_VECTORS:
+        found = " and ".join(str(shapes[key]) for key in keys)
+        raise InputError(f"{path} is no rule: that is 1 to {MOST_VECTORS} vectors, but it holds {found}.")
+    return keys
+
+
 def _settings(header: dict[str, str], path: Path) -> dict[str, Any]:
     if HEADER not in header:
         return {}
@@ -97,33 +125,3 @@ def _settings(header: dict[str, str], path: Path) -> dict[str, Any]:
         raise InputError(f"{path} has a damaged header.") from None
     require_version(settings.get("format_version"), FORMAT_VERSION, path)
     return settings
-
-
-def placed(text: str, rules: Sequence[Rule]) -> list[str | Rule]:
-    """The text with each rule where its token stands."""
-    tokens = [rule.token for rule in rules]
-    pieces: list[str | Rule] = []
-    for piece in re.split(r"(<[^<>]*>)", text):
-        if tokens.count(piece.lower()) > 1:
-            raise InputError(f"Two rules are called {piece}. Rename one of the files.")
-        pieces.append(rules[tokens.index(piece.lower())] if piece.lower() in tokens else piece)
-    return pieces
-
-
-def compose(text: str, rules: Sequence[Rule]) -> list[str | Rule]:
-    """`placed`, with the other rules at the end, in the words that they were learned in."""
-    pieces = placed(text, rules)
-    if rest := [rule for rule in rules if rule not in pieces]:
-        pieces[-1] = str(pieces[-1]).rstrip(". \t\r\n")
-        for index, rule in enumerate(rest):
-            pieces += [f"{',' * (index > 0)} {LEAD} " if rule.settings else ", ", rule]
-        pieces.append(".")
-    return pieces
-
-
-def spelled(pieces: Sequence[str | Rule]) -> str:
-    return "".join(piece if isinstance(piece, str) else piece.token for piece in pieces)
-
-
-def embedded(pieces: Sequence[str | Rule]) -> list[str | tuple[Tensor, ...]]:
-    return [piece if isinstance(piece, str) else piece.vectors for piece in pieces]

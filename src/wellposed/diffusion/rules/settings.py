@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from wellposed.diffusion.presets import Preset
-from wellposed.diffusion.rules.templates import TEMPLATES
+from wellposed.diffusion.rules.templates import TEMPLATES, split
 from wellposed.errors import InputError
+from wellposed.io.files import listed
 
 RANGES = {
     "vectors": (1, 75),
@@ -42,11 +43,11 @@ class RuleSettings:
     timesteps: tuple[float, float] = (0.0, 1.0)  # the part of the schedule used, from clean to pure noise
     paired_noise: bool = False  # each sample comes twice, with opposite noise
     decay: bool = False  # the rate falls to zero
-    patience: int | None = (
-        None  # stop after so many reviews without a better held-out loss, and keep the best
-    )
+    # Stop after so many reviews without a better held-out loss, and keep the best.
+    patience: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "templates", tuple(listed(self.templates)))
         for name, (least, most) in RANGES.items():
             value = getattr(self, name)
             if value is not None and not (math.isfinite(value) and least <= value <= most):
@@ -58,6 +59,7 @@ class RuleSettings:
         for name in ("scene", "description"):
             if not getattr(self, name).strip():
                 raise InputError(f"The {name} is empty.")
+        split(self.templates, self.scene)
 
     @property
     def extendable(self) -> bool:
@@ -70,8 +72,12 @@ class RuleSettings:
 
     def filled(self, preset: Preset, side: int, photos: int) -> RuleSettings:
         """With the defaults that depend on the model and the photos."""
-        defaults = {"rate": preset.rule_rate, "steps": preset.rule_steps, "size": side}
-        defaults["held_out"] = min(4, photos // 6)
+        defaults = {
+            "rate": preset.rule_rate,
+            "steps": preset.rule_steps,
+            "size": side,
+            "held_out": min(4, photos // 6),
+        }
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         settings = replace(self, **unset)  # type: ignore[arg-type]
         if (settings.held_out or 0) >= photos:

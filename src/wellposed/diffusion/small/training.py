@@ -8,14 +8,15 @@ import torch
 import torch.nn.functional as F
 from diffusers import AutoencoderKL, StableDiffusionPipeline
 from torch import Tensor, nn
+from transformers import CLIPTokenizer
 
-from wellposed.core.datasets import load_captioned
 from wellposed.diffusion.noise import Noising
 from wellposed.diffusion.presets import SMALL, write_preset
 from wellposed.diffusion.small import parts
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Stage, Trainer, seeded
 from wellposed.io import storage
+from wellposed.io.datasets import load_captioned
 from wellposed.io.files import PathLike
 from wellposed.nn.layers import to_float
 
@@ -40,18 +41,21 @@ def train_small_pipeline(data: PathLike, training: Training) -> None:
 def _train(
     trainer: Trainer, pictures: Tensor, captions: list[str], device: torch.device
 ) -> StableDiffusionPipeline:
+    saved_tokenizer = trainer.folder / "tokenizer"
+
     def learn_tokens() -> None:  # once only, since its learner breaks ties at random
-        if not (target := trainer.folder / "tokenizer").exists():
-            parts.make_tokenizer(captions).save_pretrained(unfinished := target.with_suffix(".new"))
-            unfinished.rename(target)
+        if not saved_tokenizer.exists():
+            unfinished = saved_tokenizer.with_suffix(".new")
+            parts.make_tokenizer(captions).save_pretrained(unfinished)
+            unfinished.rename(saved_tokenizer)
 
     trainer.cluster.once(learn_tokens)
-    tokenizer, scheduler = (
-        parts.CLIPTokenizer.from_pretrained(trainer.folder / "tokenizer"),
-        parts.make_scheduler(),
-    )
+    tokenizer = CLIPTokenizer.from_pretrained(saved_tokenizer)
+    scheduler = parts.make_scheduler()
     with seeded(trainer.seed, "pipeline"):
-        vae, unet, encoder = parts.make_vae(), parts.make_unet(), parts.make_text_encoder(tokenizer)
+        vae = parts.make_vae()
+        unet = parts.make_unet()
+        encoder = parts.make_text_encoder(tokenizer)
     nn.ModuleList([vae, unet, encoder]).to(device)
 
     def pixels(batch: Tensor) -> Tensor:
@@ -74,18 +78,29 @@ def _train(
     trainer.fit("compress", vae, compress)
     latents = _standardize(vae, trainer.remember("encode", encode)["means"].to(device))
     ids = tokenizer([*captions, ""], padding="max_length", truncation=True, return_tensors="pt").input_ids
-    noising = Noising(scheduler.config)
+    noising = Noising(scheduler)
 
     def denoise() -> Tensor:
         chosen = torch.randint(len(latents), (32,))
         said = ids[chosen.masked_fill(torch.rand(32) < 0.1, -1)]  # some are blank, for guidance
         # High noise comes more often, because that is where the words decide the picture.
         times = (torch.rand(32) ** 0.6 * noising.steps).long().clamp(max=noising.steps - 1).to(device)
-        noisy, target = noising(latents[chosen], torch.randn(32, *latents.shape[1:]).to(device), times)
-        return F.mse_loss(unet(noisy, times, encoder(said.to(device))[0]).sample, target)
+        noised = noising(latents[chosen], torch.randn(32, *latents.shape[1:]).to(device), times)
+        context = encoder(said.to(device)).last_hidden_state
+        # Eq. 1 of LogicalDefender, with the velocity in place of the noise.
+        return F.mse_loss(unet(noised.latents, noised.times, context).sample, noised.target)
 
     trainer.fit("denoise", nn.ModuleList([unet, encoder]), denoise)
-    return StableDiffusionPipeline(vae, encoder, tokenizer, unet, scheduler, None, None, None, False)
+    return StableDiffusionPipeline(
+        vae,
+        encoder,
+        tokenizer,
+        unet,
+        scheduler,
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    )
 
 
 @torch.no_grad()

@@ -26,7 +26,11 @@ def attention(unet: Any, latents: Tensor, time: Tensor, context: Tensor, **condi
     attending = [(i, block) for i, block in enumerate(unet.up_blocks) if hasattr(block, "attentions")]
     if not attending:
         raise InputError("This model's decoder has no cross-attention to steer.")
-    (index, block), seen = attending[0], list[tuple[Any, Tensor]]()
+    index, block = attending[0]
+    seen: list[tuple[Any, Tensor]] = []
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        seen.append((layer, inputs[0]))
 
     def stop(*_: object) -> None:
         raise _Enough
@@ -34,7 +38,7 @@ def attention(unet: Any, latents: Tensor, time: Tensor, context: Tensor, **condi
     with ExitStack() as hooks, suppress(_Enough):
         for name, layer in block.named_modules():
             if name.endswith(".attn2"):
-                hooks.enter_context(layer.register_forward_pre_hook(lambda at, x: seen.append((at, x[0]))))
+                hooks.enter_context(layer.register_forward_pre_hook(note))
         hooks.enter_context(block.attentions[-1].register_forward_hook(stop))
         unet(latents, time, context, **conditions)
     mean = torch.stack([_probabilities(layer, states, context) for layer, states in seen]).mean(0)
@@ -46,7 +50,9 @@ def _probabilities(layer: Any, states: Tensor, context: Tensor) -> Tensor:
     def heads(project: nn.Module, tokens: Tensor) -> Tensor:
         return project(tokens).float().unflatten(2, (layer.heads, -1)).transpose(1, 2)
 
-    return (heads(layer.to_q, states) @ heads(layer.to_k, context).mT * layer.scale).softmax(3).mean(1)
+    queries = heads(layer.to_q, states)
+    keys = heads(layer.to_k, context)
+    return (queries @ keys.mT * layer.scale).softmax(3).mean(1)
 
 
 def attention_sheet(image: Image.Image, maps: Sequence[tuple[str, np.ndarray]]) -> Image.Image:

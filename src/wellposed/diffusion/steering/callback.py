@@ -8,41 +8,52 @@ import torch
 from diffusers.callbacks import PipelineCallback
 from torch import Tensor
 
-from wellposed.diffusion.checkpoints import Pipeline, is_small, require_supported
+from wellposed.diffusion.pipelines import Pipeline, allow_gradients, is_small, not_finite, require_supported
+from wellposed.diffusion.presets import Preset
 from wellposed.diffusion.steering.attention import attention
 from wellposed.diffusion.steering.energy import energy
 from wellposed.diffusion.steering.plan import Plan, make_plan
+from wellposed.diffusion.steering.samplers import keep_push, require_steerable, too_few_steps, whole_steps
 from wellposed.diffusion.text import Text
 from wellposed.errors import InputError
 
 STRENGTH = 1.0
-TRAVEL = 0.5  # the most that all pushes move the latents at strength 1, as a share of their own size
-EARLY = 1 / 3  # the share of the steps that is steered
-FULL_PUSH = 0.5  # below this energy the push fades, so that what is right is left alone
-LOSS_SCALE = 256  # keeps float16 gradients from vanishing
+MOST_STRENGTH = 10
+# In float16 a gradient vanishes if the energy is scaled too little, and overflows if too much.
+SCALES = (256.0, 1.0, 1 / 256)
 
 
-def choose_wording(small: bool) -> str:
+def choose_wording(pipeline: Pipeline, preset: Preset) -> str:
     """Stable Diffusion has read words of place. A small pipeline, such as the orchard, has not."""
-    return "listed" if small else "typed"
+    return preset.wording or ("listed" if is_small(pipeline) else "typed")
 
 
 def require_strength(strength: float) -> None:
-    if not 0 <= strength <= 10:
-        raise InputError(f"The strength of steering must be from 0 to 10, not {strength}.")
+    if not 0 <= strength <= MOST_STRENGTH:
+        raise InputError(f"The strength of steering must be from 0 to {MOST_STRENGTH}, not {strength}.")
 
 
 class Steering(PipelineCallback):
     """Give it to a pipeline as `callback_on_step_end`, with its `prompt`. It changes only the latents.
 
-    With `watch`, it keeps the nouns' attention from half-way through the sampling.
+    There is a plan for each prompt, or one alone for a prompt that is a plain string. With `watch`, it keeps
+    the nouns' attention from half-way through the sampling.
     """
 
     def __init__(
-        self, pipeline: Pipeline, plans: Sequence[Plan], strength: float = STRENGTH, watch: bool = False
+        self,
+        pipeline: Pipeline,
+        plans: Plan | Sequence[Plan],
+        strength: float = STRENGTH,
+        preset: Preset | None = None,
+        watch: bool = False,
     ) -> None:
         super().__init__()
-        self.plans, self.strength, self.watch = plans, strength, watch
+        self.is_single = isinstance(plans, Plan)
+        self.plans = [plans] if isinstance(plans, Plan) else plans
+        self.strength = strength
+        self.preset = preset or Preset()
+        self.watch = watch
         self.is_xl = pipeline.unet.config.addition_embed_type == "text_time"
         self.watched: dict[int, tuple[Plan, Tensor]] = {}
 
@@ -54,67 +65,120 @@ class Steering(PipelineCallback):
         return tuple(zip((noun.name for noun in plan.wording.nouns), maps.numpy()))
 
     @property
-    def prompt(self) -> list[str]:
-        return [plan.wording.text for plan in self.plans]
+    def prompt(self) -> str | list[str]:
+        """A string or a list, as the description was, since diffusers wants `negative_prompt` to match."""
+        texts = [plan.wording.text for plan in self.plans]
+        return texts[0] if self.is_single else texts
 
     @property
     def tensor_inputs(self) -> list[str]:
-        return ["latents", "prompt_embeds", *["add_text_embeds", "add_time_ids"] * self.is_xl]
+        added = ["add_text_embeds", "add_time_ids"] if self.is_xl else []
+        return ["latents", "prompt_embeds", *added]
 
     def callback_fn(
         self, pipeline: Pipeline, step: int, time: Tensor, tensors: dict[str, Tensor]
     ) -> dict[str, Tensor]:
-        latents, count = tensors["latents"], max(1, round(EARLY * pipeline.num_timesteps))
-        if len(latents) % len(self.plans):
-            raise InputError(f"{len(self.plans)} descriptions cannot steer {len(latents)} pictures.")
-        each = [self.plans[row * len(self.plans) // len(latents)] for row in range(len(latents))]
-        plans = {row: plan for row, plan in enumerate(each) if plan.tokens}
-        if plans and self.strength and step < min(count, pipeline.num_timesteps - 1):
-            with torch.inference_mode(False), torch.enable_grad():
-                moving = latents[[*plans]].clone().requires_grad_()
-                maps = self._maps(pipeline, step, time, tensors, moving, plans)
-                energies = [energy(own, plan.wording.facts) for own, plan in zip(maps, plans.values())]
-                total, unmet = map(torch.stack, zip(*energies))
-                (gradient,) = torch.autograd.grad(total.sum() * LOSS_SCALE, moving)
-            way = (gradient.float() / _size(gradient)).nan_to_num(0, 0, 0)
-            need = (unmet / FULL_PUSH).clamp(max=1).nan_to_num()[:, None, None, None]
-            push = TRAVEL * self.strength / count * need
-            latents = tensors["latents"] = latents.clone()
-            latents[[*plans]] -= (push * _size(moving.detach()) * way).to(latents)
-        if plans and self.watch and step == (pipeline.num_timesteps - 1) // 2:
-            maps = self._maps(pipeline, step, time, tensors, latents[[*plans]], plans)
+        plans = self._plans_by_row(len(tensors["latents"]))
+        if not plans:
+            return tensors
+        if self.strength:
+            steps = self._pushed_steps(pipeline)
+            if step in steps:
+                look = _Look(pipeline, step, time, tensors, plans, self.is_xl)
+                tensors["latents"] = self._push(look, len(steps))
+                keep_push(pipeline.scheduler)
+        if self.watch and step == (pipeline.num_timesteps - 1) // 2:
+            look = _Look(pipeline, step, time, tensors, plans, self.is_xl)
+            maps = look.maps(tensors["latents"][look.rows])
             self.watched = {row: (plans[row], own.cpu()) for row, own in zip(plans, maps)}
         return tensors
 
-    def _maps(
+    def _plans_by_row(self, pictures: int) -> dict[int, Plan]:
+        """For the pictures that have something to steer. Each prompt has a run of equally many."""
+        each, left_over = divmod(pictures, len(self.plans))
+        if left_over:
+            raise InputError(f"{len(self.plans)} descriptions cannot steer {pictures} pictures.")
+        return {row: self.plans[row // each] for row in range(pictures) if self.plans[row // each].tokens}
+
+    def _pushed_steps(self, pipeline: Pipeline) -> list[int]:
+        require_steerable(pipeline, pipeline.num_timesteps)
+        whole = whole_steps(pipeline.scheduler, pipeline.num_timesteps)
+        if len(whole) < 2:
+            raise too_few_steps()
+        count = max(1, round(self.preset.steered_share * len(whole)))
+        return whole[:-1][:count]  # after the last step, a push would only add noise
+
+    def _push(self, look: _Look, pushes: int) -> Tensor:
+        """The latents, moved by this push's share of the travel, or less if little is left unmet."""
+        latents = look.tensors["latents"]
+        steered = latents[look.rows]
+        gradient, unmet = self._gradient(look, steered)
+        way = (gradient.float() / _size(gradient)).nan_to_num(0, 0, 0)  # a gradient of zero points nowhere
+        need = (unmet / self.preset.full_push).clamp(max=1)[:, None, None, None]
+        push = self.preset.travel * self.strength / pushes * need
+        pushed = latents.clone()
+        pushed[look.rows] -= (push * _size(steered) * way).to(latents)
+        return pushed
+
+    def _gradient(self, look: _Look, latents: Tensor) -> tuple[Tensor, Tensor]:
+        """Some multiple of the energy's gradient, and how much is unmet in each picture."""
+        with torch.inference_mode(False), torch.enable_grad():
+            for scale in SCALES:
+                moving = latents.clone().requires_grad_()
+                energies = [
+                    energy(maps, plan.wording.facts, self.preset)
+                    for maps, plan in zip(look.maps(moving), look.plans.values())
+                ]
+                total = torch.stack([each.total for each in energies]).sum()
+                (gradient,) = torch.autograd.grad(total * scale, moving)
+                if gradient.isfinite().all():
+                    return gradient, torch.stack([each.unmet for each in energies])
+        raise not_finite("attention", latents.dtype)
+
+
+class _Look:
+    """The UNet's pass of the next step, for the pictures that are steered, as far as their attention."""
+
+    def __init__(
         self,
         pipeline: Pipeline,
         step: int,
         time: Tensor,
         tensors: dict[str, Tensor],
-        latents: Tensor,
         plans: dict[int, Plan],
-    ) -> list[Tensor]:
-        """The nouns' attention in the next step."""
+        is_xl: bool,
+    ) -> None:
+        self.pipeline = pipeline
+        self.tensors = tensors
+        self.plans = plans
+        self.rows = list(plans)
+        self.is_xl = is_xl
+        times = pipeline.scheduler.timesteps
+        now = times.tolist().index(time.item(), step)  # image-to-image starts part of the way in
+        self.time = times[min(now + 1, len(times) - 1)]
 
-        def own(name: str) -> Tensor:  # under guidance, the negative prompts' rows come first
-            return tensors[name][-len(tensors["latents"]) :][[*plans]]
-
-        times = pipeline.scheduler.timesteps  # image-to-image starts part of the way in
-        time = times[min(times.tolist().index(time.item(), step) + 1, len(times) - 1)]
-        conditions: dict[str, Any] = {"cross_attention_kwargs": pipeline.cross_attention_kwargs}
+    def maps(self, latents: Tensor) -> list[Tensor]:
+        """For each picture, its nouns' attention (N, H, W)."""
+        conditions: dict[str, Any] = {"cross_attention_kwargs": self.pipeline.cross_attention_kwargs}
         if self.is_xl:
-            added = {"text_embeds": own("add_text_embeds"), "time_ids": own("add_time_ids")}
-            conditions["added_cond_kwargs"] = added
-        scaled = pipeline.scheduler.scale_model_input(latents, time)
-        maps = attention(pipeline.unet, scaled, time, own("prompt_embeds"), **conditions)
+            conditions["added_cond_kwargs"] = {
+                "text_embeds": self._positive("add_text_embeds"),
+                "time_ids": self._positive("add_time_ids"),
+            }
+        scaled = self.pipeline.scheduler.scale_model_input(latents, self.time)
+        maps = attention(self.pipeline.unet, scaled, self.time, self._positive("prompt_embeds"), **conditions)
         return [
             torch.stack([tokens[list(places)].sum(0) for places in plan.tokens])
-            for tokens, plan in zip(maps, plans.values())
+            for tokens, plan in zip(maps, self.plans.values())
         ]
+
+    def _positive(self, name: str) -> Tensor:
+        """Under guidance, the negative prompts' rows come first."""
+        return self.tensors[name][-len(self.tensors["latents"]) :][self.rows]
 
 
 def _size(tensor: Tensor) -> Tensor:
+    """The root mean square of each picture's values."""
     return tensor.float().square().mean((1, 2, 3), keepdim=True).sqrt()
 
 
@@ -132,6 +196,19 @@ def steer(
     """
     require_supported(pipeline)
     require_strength(steering)
-    texts = [description] if isinstance(description, str) else description
-    text, wording = Text(pipeline), wording or choose_wording(is_small(pipeline))
-    return Steering(pipeline, [make_plan(one, text, (), wording) for one in texts], steering)
+    allow_gradients(pipeline)
+    text = Text(pipeline)
+    wording = wording or choose_wording(pipeline, Preset())
+
+    def planned(one: str) -> Plan:
+        plan = make_plan(one, text, (), wording)
+        for noun, places in zip(plan.wording.nouns, plan.tokens):
+            if min(places) > text.room:
+                raise InputError(
+                    f'"{noun.name}" would be cut off, since the pipeline reads only {text.room} tokens. '
+                    "Shorten the text, or put the relations first."
+                )
+        return plan.within(text.room)
+
+    plans = planned(description) if isinstance(description, str) else [planned(one) for one in description]
+    return Steering(pipeline, plans, steering)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wellposed.diffusion.rules.rule import Rule, embedded, placed
+from wellposed.diffusion.rules.placing import embedded, placed
+from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.text import Text
 from wellposed.errors import InputError
 from wellposed.language.free_text import Wording, parse_free
@@ -16,26 +17,29 @@ class Plan:
     wording: Wording
     tokens: tuple[tuple[int, ...], ...] = ()  # for each noun, its places in the UNet's context
 
+    def within(self, last: int) -> Plan:
+        """For a pipeline whose context ends at that place."""
+        tokens = (tuple(place for place in places if place <= last) for places in self.tokens)
+        return Plan(self.wording, tuple(tokens))
+
 
 def make_plan(description: str, text: Text, rules: Sequence[Rule], wording: str) -> Plan:
     if wording not in WORDINGS:
         raise InputError(f"The wording must be {' or '.join(WORDINGS)}, not {wording!r}.")
+    text.windows(embedded(placed(description, rules)))  # refuses unknown tags before they are taken for words
     parsed = parse_free(description, listed=wording == "listed")
 
-    def place(character: int) -> int:  # the start token comes first
-        return 1 + text.length(embedded(placed(parsed.text[:character], rules)))
+    def tokens_before(character: int) -> list[int]:
+        return text.lengths(embedded(placed(parsed.text[:character], rules)))
 
     tokens = []
     for noun in parsed.nouns:
-        places: list[int] = []
+        indices: set[int] = set()
         for start, end in noun.spans:
-            if (last := place(end)) > text.room + 1:
-                break
-            places += range(place(start), last)
-        if not places:
-            raise InputError(
-                f'"{noun.name}" would be cut off, since the model reads only {text.room} tokens. '
-                "Shorten the text, or put the relations first."
-            )
-        tokens.append(tuple(places))
+            # SDXL joins two encoders' outputs place by place, and they may hold the noun in different places.
+            for first, last in zip(tokens_before(start), tokens_before(end)):
+                indices.update(range(first, last))
+        if not indices:
+            raise InputError(f'"{noun.name}" has no token of its own to steer. Put spaces around it.')
+        tokens.append(tuple(text.place(index) for index in sorted(indices)))
     return Plan(parsed, tuple(tokens))

@@ -6,13 +6,15 @@ from statistics import fmean
 
 from PIL import Image
 
+from wellposed.core.model import working
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.results import Drawn
+from wellposed.diffusion.rules.placing import compose, embedded
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.errors import InputError
 from wellposed.evaluation.clip import CLIP, Clip, load_clip
-from wellposed.io.files import PathLike
+from wellposed.io.files import PathLike, listed
 from wellposed.io.images import grid
 
 MOST_PICTURES = 200  # a row, over all prompts
@@ -33,7 +35,7 @@ class Row:
 
     def labelled(self, name: str) -> tuple[str, list[Image.Image]]:
         score = "" if self.clip_t is None else f", CLIP-T {self.clip_t:.2f}"
-        flagged = f", {self.flagged} flagged and black" * bool(self.flagged)
+        flagged = f", {self.flagged} flagged and black" if self.flagged else ""
         return f"{name}{score}{flagged}: {self.prompt}", [drawn.image for drawn in self.pictures[:SHOWN]]
 
 
@@ -61,29 +63,25 @@ def compare_rule(
 ) -> Comparison:
     """`n` pictures of each prompt in three ways. By default the prompt and the words are the rule's own."""
     rule = Rule.load(rule)
-    if not (words := description or rule.settings.get("description")):
+    words = description or rule.settings.get("description")
+    if not words:
         raise InputError(f"{rule.name} does not hold its rule in words. Give --description.")
     texts = choose_prompts(prompts, fruits, rule.settings.get("scene"), n)
     model = load_diffusion(model)
-    for text in texts:
-        model.require_fit(text, model.load_rules(rule))
-        if model.text.length([in_words(text, words)]) > model.text.room:
-            raise InputError(
-                f"The rule in words would be cut off after {text[:40]!r}. Give a shorter --description."
-            )
-    scorer, rows = load_clip(clip, model.device), []
+    require_whole(model, texts, model.load_rules(rule))
+    scorer = load_clip(clip, model.device)
+    rows = []
     for text in texts:
         ways = {"plain": (text, []), "words": (in_words(text, words), []), "rule": (text, [rule])}
         for method, (said, rules) in ways.items():
-            rows.append(
-                scored(method, text, model.generate(said, n, seed=seed, rules=rules, steering=0), scorer)
-            )
+            pictures = model.generate(said, n, seed=seed, rules=rules, steering=0)
+            rows.append(scored(method, text, pictures, scorer))
     return Comparison(rows)
 
 
 def choose_prompts(prompts: Sequence[str], fruits: Sequence[str], scene: str | None, n: int) -> list[str]:
     """Each of `fruits`, a plural, gives the prompt of the paper's appendix."""
-    texts = [*_several(prompts), *(f"A few {kind} are growing on the tree" for kind in _several(fruits))]
+    texts = [*listed(prompts), *(f"A few {kind} are growing on the tree" for kind in listed(fruits))]
     if not texts and not scene:
         raise InputError("This embedding does not hold a scene. Give --prompt.")
     texts = list(dict.fromkeys(texts)) or [f"a photo of {scene}"]
@@ -92,8 +90,11 @@ def choose_prompts(prompts: Sequence[str], fruits: Sequence[str], scene: str | N
     return texts
 
 
-def _several(texts: Sequence[str]) -> Sequence[str]:
-    return [texts] if isinstance(texts, str) else texts
+def require_whole(model: DiffusionModel, texts: Sequence[str], rules: Sequence[Rule] = ()) -> None:
+    """CLIP-T reads one window of tokens, so longer prompts would be scored by their start alone."""
+    with working(model.device):
+        for text in texts:
+            model.text.require_room(embedded(compose(text, rules)), "The prompt")
 
 
 def in_words(prompt: str, description: str) -> str:

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from wellposed.diffusion.model import DiffusionModel, Rules
+from wellposed.core.scene import Scene
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.rules.rule import Rules
 from wellposed.errors import InputError
-from wellposed.evaluation.rules.judge import SeenFruit, see
+from wellposed.evaluation.rules.judge import NOUN, is_attached, see
 from wellposed.evaluation.shares import share
 from wellposed.fitting.cluster import Cluster
 from wellposed.worlds.orchard.captions import prompt
@@ -25,7 +27,9 @@ from wellposed.worlds.orchard.scenes import (
 )
 
 MOST_PICTURES = 10_000  # a cell
-Scores = dict[str, float | None]
+
+type Scores = dict[str, float | None]
+type Case = tuple[Sequence[str], Scene]  # the kinds that were asked for, and what the judge saw
 
 
 def require_countable(model: DiffusionModel, n: int, seed: int) -> None:
@@ -60,49 +64,57 @@ def count(
 ) -> Scores:
     """One method's scores. Every method gets the same requests and the same noise for a seed."""
     scores: Scores = {}
-    everything, cluster = [], Cluster(model.device)
+    everything: list[Case] = []
+    cluster = Cluster(model.device)
     for name, among in {"seen": SEEN, "unseen": UNSEEN}.items():
         asked = requests(among, n, seed)
         own = cluster.share(len(asked))
         texts = [wording(prompt(asked[index])) for index in own]
         first = seed * 2 * MOST_PICTURES + own.start
-        drawn = tqdm(
-            model.stream(texts, seed=first, rules=rules, steering=0) if texts else [], name, len(own), False
+        drawn = model.stream(texts, seed=first, rules=rules, steering=0) if texts else iter(())
+        numbered = zip(own, tqdm(drawn, name, len(own), leave=False))
+        cases: list[Case] = cluster.gather(
+            [(asked[index], see(np.asarray(result.image))) for index, result in numbered if result.ok]
         )
-        cases = cluster.gather([(asked[i], see(np.asarray(p.image))) for i, p in zip(own, drawn) if p.ok])
         everything += cases
-        scores[name] = share([fruit.attached for _, found in cases for fruit in found])
+        scores[name] = share(is_attached(fruit) for _, scene in cases for fruit in scene.objects)
         scores[f"all_attached_{name}"] = share(
-            [bool(found) and all(f.attached for f in found) for _, found in cases]
+            scene.objects and all(map(is_attached, scene.objects)) for _, scene in cases
         )
         scores[f"identity_{name}"] = identity(cases)
-    exact = [Counter(kinds) == Counter(fruit.kind for fruit in found) for kinds, found in everything]
-    return {**scores, "identity": identity(everything), "exact": share(exact), "pictures": len(everything)}
+    exact = share(Counter(kinds) == _kinds_in(scene) for kinds, scene in everything)
+    return {**scores, "identity": identity(everything), "exact": exact, "pictures": len(everything)}
 
 
-def identity(cases: Sequence[tuple[Sequence[str], Sequence[SeenFruit]]]) -> float | None:
+def _kinds_in(scene: Scene) -> Counter[str]:
+    return Counter(fruit.attributes.get(NOUN, "blob") for fruit in scene.objects)
+
+
+def identity(cases: Sequence[Case]) -> float | None:
     """The share of fruit that is as asked. A missing, wrong or extra fruit counts against it."""
-    right = sum((Counter(kinds) & Counter(f.kind or "" for f in found)).total() for kinds, found in cases)
-    return right / sum(max(len(kinds), len(found)) for kinds, found in cases) if cases else None
+    if not cases:
+        return None
+    right = sum((Counter(kinds) & _kinds_in(scene)).total() for kinds, scene in cases)
+    return right / sum(max(len(kinds), len(scene.objects)) for kinds, scene in cases)
 
 
 def judge_scores(n: int, seed: int) -> Scores:
     """The judge on true renders: of hanging fruit, of loose fruit, and of stalks with a gap of two pixels."""
     rng = np.random.default_rng([seed, 7919])
     verdicts: dict[str, list[bool]] = {"accepts_attached": [], "accepts_loose": [], "accepts_cut_stalk": []}
-    cases = []
+    cases: list[Case] = []
     for index, kinds in enumerate(requests(tuple(KINDS), n, seed)):
         scene = sample_scene(rng, kinds, [True] * len(kinds))
         fallen = replace(scene, fruits=tuple(replace(fruit, attached=False) for fruit in scene.fruits))
-        hanging, loose = (
-            render(version, np.random.default_rng([seed, index])) for version in (scene, fallen)
-        )
+        hanging = render(scene, np.random.default_rng([seed, index]))
+        loose = render(fallen, np.random.default_rng([seed, index]))
         cut = hanging.copy()
         for fruit in scene.fruits:
             row = int(rng.uniform(float(scene.branch.y(fruit.x)) + 4, fruit.top - STUB - 2))
             cut[row : row + 2] = loose[row : row + 2]
         for outcomes, picture in zip(verdicts.values(), (hanging, loose, cut)):
-            cases.append((kinds, see(picture)))
-            outcomes += [fruit.attached for fruit in cases[-1][1]]
+            seen = see(picture)
+            cases.append((kinds, seen))
+            outcomes += map(is_attached, seen.objects)
     shares = {name: share(outcomes) for name, outcomes in verdicts.items()}
     return {**shares, "identity": identity(cases), "fruits": len(verdicts["accepts_attached"])}

@@ -1,13 +1,14 @@
 """Reads orchard pictures by colour and connection. It has no weights, and so shares none."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
+from wellposed.core.scene import Finding, Scene, SeenObject
 from wellposed.worlds.orchard.render import BARK, HILL, HORIZON, LEAF, STALK, ZENITH
 from wellposed.worlds.orchard.scenes import KINDS, SIZE
 
+NOUN = "noun"  # the attribute that holds a fruit's kind
+STATE = "state"  # "attached" or "loose"
 NAMES = list(KINDS)
 SHADES = (0.8, 0.9, 1.0, 1.05)
 EDGE = (130, 146, 158)  # where dark wood meets the sky
@@ -19,49 +20,75 @@ PALETTE = np.array(
     np.float32,
 )
 DARK = 125  # wood is below this in every channel
-SMALLEST, LARGEST = 0.4, 1.5  # a fruit's area, as a share of its kind's
+SMALLEST = 0.4  # a fruit's area, as a share of its kind's
+LARGEST = 1.5
+LEAST_PIXELS = 25  # of a blob that counts at all
 SQUARE = np.ones((3, 3), bool)
 
 
-@dataclass(frozen=True)
-class SeenFruit:
-    kind: str | None  # None for a blob that is too large or too small to be one
-    x: float
-    y: float
-    attached: bool
+def seen_fruit(kind: str | None, x: float, y: float, attached: bool) -> SeenObject:
+    """`kind` is None for a blob too large or too small to be a fruit. The box is the kind's usual one."""
+    attributes = {STATE: "attached" if attached else "loose"}
+    box = (x, y, x, y)
+    if kind is not None:
+        attributes[NOUN] = kind
+        usual = KINDS[kind]
+        box = (x - usual.half_width, y - usual.half_height, x + usual.half_width, y + usual.half_height)
+    return SeenObject(attributes, x, y, box, dict.fromkeys(attributes.items(), Finding(True, 0.0)))
 
 
-def see(picture: np.ndarray) -> list[SeenFruit]:
+def is_attached(fruit: SeenObject) -> bool:
+    return fruit.attributes[STATE] == "attached"
+
+
+def see(picture: np.ndarray) -> Scene:
     """The fruit in a (64, 64, 3) uint8 picture.
 
     A fruit is attached if an unbroken, narrow line of wood runs from the middle of its top to the branch.
     """
     pixels = picture.astype(np.float32)
-    nearest = ((PALETTE**2).sum(1) - 2 * pixels @ PALETTE.T).argmin(2) // len(SHADES)
+    blobs = []
+    taken = np.zeros((SIZE, SIZE), bool)
+    for name, blob in sorted(_blobs(pixels), key=lambda item: -item[1].sum()):
+        if (blob & ~taken).sum() >= LEAST_PIXELS:
+            blobs.append((name, blob))
+            taken |= blob
+    tree = _tree((pixels.max(2) < DARK) & ~taken)
+    fruits = [_fruit(name, blob, tree) for name, blob in blobs]
+    return Scene(tuple(sorted(fruits, key=lambda fruit: fruit.x)))
+
+
+def _blobs(pixels: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    """Each connected patch of a fruit's colour, as the kind's name and a mask."""
+    distances = (PALETTE**2).sum(1) - 2 * pixels @ PALETTE.T  # squared, less each pixel's own constant
+    nearest = distances.argmin(2) // len(SHADES)
     blobs = []
     for index in np.unique(nearest[nearest < len(NAMES)]):
-        # Filling takes in the highlight; opening drops the blended edges of other things.
-        labels, count = ndimage.label(
-            ndimage.binary_opening(ndimage.binary_fill_holes(nearest == index), SQUARE)
-        )
+        filled = ndimage.binary_fill_holes(nearest == index)  # takes in the highlight
+        opened = ndimage.binary_opening(filled, SQUARE)  # drops the blended edges of other things
+        labels, count = ndimage.label(opened)
         blobs += [(NAMES[index], labels == label) for label in range(1, count + 1)]
-    fruits, taken = [], np.zeros((SIZE, SIZE), bool)
-    for name, blob in sorted(blobs, key=lambda item: -item[1].sum()):
-        if (blob & ~taken).sum() >= 25:
-            fruits.append((name, blob))
-            taken |= blob
-    wood, _ = ndimage.label((pixels.max(2) < DARK) & ~taken, SQUARE)
-    spans = [(box[1].stop - box[1].start, label) for label, box in enumerate(ndimage.find_objects(wood), 1)]
-    tree = np.isin(wood, [label for width, label in spans if width >= 0.75 * SIZE])
-    return [_fruit(name, blob, tree) for name, blob in fruits]
+    return blobs
 
 
-def _fruit(name: str, blob: np.ndarray, tree: np.ndarray) -> SeenFruit:
+def _tree(wood: np.ndarray) -> np.ndarray:
+    """The wood that spans most of the picture, which is the branch with all that is joined to it."""
+    labels, _ = ndimage.label(wood, SQUARE)
+    widths = [columns.stop - columns.start for _, columns in ndimage.find_objects(labels)]
+    return np.isin(labels, [label for label, width in enumerate(widths, 1) if width >= 0.75 * SIZE])
+
+
+def _fruit(name: str, blob: np.ndarray, tree: np.ndarray) -> SeenObject:
     rows, columns = blob.nonzero()
-    x, y, top = columns.mean() + 0.5, rows.mean() + 0.5, rows.min()
-    share = len(rows) / (np.pi * KINDS[name].half_width * KINDS[name].half_height)
+    x = float(columns.mean() + 0.5)
+    y = float(rows.mean() + 0.5)
+    top = rows.min()
     left = max(0, round(x) - 3)
-    stalk = tree[max(0, top - 5) : top, left : left + 6]
-    touches = (ndimage.binary_dilation(blob, SQUARE, 3) & tree)[: round(y), left : left + 6].any()
-    attached = touches and len(stalk) == 5 and stalk[:3].any(1).all() and not stalk[2:].all(1).any()
-    return SeenFruit(name if SMALLEST <= share <= LARGEST else None, float(x), float(y), bool(attached))
+    middle = slice(left, left + 6)
+    stalk = tree[max(0, top - 5) : top, middle]  # the five rows above the fruit, from the highest
+    touches = (ndimage.binary_dilation(blob, SQUARE, 3) & tree)[: round(y), middle].any()
+    is_unbroken = len(stalk) == 5 and stalk[:3].any(1).all()
+    is_narrow = not stalk[2:].all(1).any()
+    share = len(rows) / (np.pi * KINDS[name].half_width * KINDS[name].half_height)
+    kind = name if SMALLEST <= share <= LARGEST else None
+    return seen_fruit(kind, x, y, bool(touches and is_unbroken and is_narrow))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wellposed.core.model import working
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.learning import learn_rule
@@ -46,8 +47,10 @@ def evaluate_rules(
     """
     model = load_diffusion(model)
     require_countable(model, n, seed)
-    described, unrelated = (learn_fruit_rule(model, seed, d, **settings) for d in (DESCRIPTION, UNRELATED))
-    start = Rule("start", model.text.summarize(UNRELATED, len(unrelated.vectors[0])), unrelated.settings)
+    described = learn_fruit_rule(model, seed, DESCRIPTION, **settings)
+    unrelated = learn_fruit_rule(model, seed, UNRELATED, **settings)
+    with working(model.device):
+        start = Rule("start", model.text.summarize(UNRELATED, len(unrelated.vectors[0])), unrelated.settings)
     return {
         "note": NOTE,
         "judge": judge_scores(n, seed),

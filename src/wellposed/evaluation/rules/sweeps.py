@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wellposed.errors import InputError
+from wellposed.io.files import listed
 
 SWEEPS = ("vectors", "prompt", "photos", "omega", "negative", "steps")
 DESIGNS = {"no scene": "a photo {rule}.", "no frame": "{scene} {rule}."}
@@ -22,8 +23,9 @@ class Variant:
     changes: dict[str, Any] = field(default_factory=dict)  # to the rule's settings
 
 
-def variants(sweeps: Sequence[str], photos: Sequence[Path], steps: int) -> list[Variant]:
+def variants(sweeps: str | Sequence[str], photos: Sequence[Path], steps: int) -> list[Variant]:
     """Steps come in rising order, so that one run can serve them all."""
+    sweeps = listed(sweeps)
     if unknown := [name for name in sweeps if name not in SWEEPS]:
         raise InputError(f"There is no sweep {unknown[0]!r}. The sweeps are {', '.join(SWEEPS)}.")
     lengths = dict.fromkeys(max(1, round(steps * sixths / 6)) for sixths in STEP_SIXTHS)
@@ -55,7 +57,6 @@ def _subsets(photos: Sequence[Path]) -> list[Variant]:
             chosen = [photo for group in groups for photo in group]
             subsets.append(Variant("photos", f"{count} x {each}", chosen, {"held_out": 0, "patience": None}))
         else:
-            log.warning(
-                "Left out %d x %d: that needs %d of several subfolders to hold %d photos.", *(count, each) * 2
-            )
+            needs = f"{count} of several subfolders to hold {each} photos"
+            log.warning("Left out %d x %d: that needs %s.", count, each, needs)
     return subsets

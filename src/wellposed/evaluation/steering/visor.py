@@ -1,5 +1,8 @@
 """VISOR (Gokhale et al., 2022): two of COCO's objects in one relation, found by a detector."""
 
+import math
+from collections.abc import Sequence
+from itertools import batched
 from typing import Unpack
 
 import numpy as np
@@ -7,12 +10,18 @@ import torch
 from PIL import Image
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
-from wellposed.diffusion.model import DiffusionModel, Options
+from wellposed.core.model import working
+from wellposed.core.scene import Finding, Scene, SeenObject
+from wellposed.diffusion.model import DiffusionModel
+from wellposed.diffusion.sampling import Options
 from wellposed.evaluation.rules.counting import Scores
+from wellposed.evaluation.rules.judge import NOUN
 from wellposed.evaluation.shares import share
-from wellposed.evaluation.steering.cases import Places, Request, findings
+from wellposed.evaluation.steering import cases
 from wellposed.io.files import PathLike
 from wellposed.io.locating import opening
+from wellposed.io.pretrained import load_whole
+from wellposed.language.description import Description, Thing
 
 THRESHOLD = 0.1
 PICTURES = 4  # of each request
@@ -31,54 +40,68 @@ OBJECTS = [
 
 
 class Detector:
-    """OWL-ViT or OWLv2, which are asked for each thing by its name."""
+    """A Reader built on OWL-ViT or OWLv2, which are asked for each thing by its name."""
 
     def __init__(self, name: PathLike, device: torch.device) -> None:
         with opening("The detector", name):
-            self.network = AutoModelForZeroShotObjectDetection.from_pretrained(
-                name, use_safetensors=True, trust_remote_code=False
-            )
+            self.network = load_whole(AutoModelForZeroShotObjectDetection, name, trust_remote_code=False)
             self.processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
             if not self.network.config.model_type.startswith("owl"):
                 raise ValueError("it is not OWL-ViT or OWLv2.")
         self.network.to(device)
 
-    @torch.no_grad()
-    def __call__(self, request: Request, image: Image.Image) -> Places:
-        """The centre of each thing's surest box. A box counts for the one name that fits it best."""
-        names = [[f"a photo of a {thing}" for thing in request.things]]
-        inputs = self.processor(text=names, images=image, return_tensors="pt").to(self.network.device)
-        output = self.network(**inputs)
-        scores, labels = output.logits[0].sigmoid().max(1)
-        places = {}
-        for label, thing in enumerate(request.things):
-            score, box = (scores * (labels == label)).max(0)
-            places[thing] = [tuple(output.pred_boxes[0, box, :2].tolist())] if score > THRESHOLD else []
-        return places
+    def read(self, images: Sequence[Image.Image], things: Sequence[Sequence[Thing]]) -> list[Scene]:
+        with working(self.network.device):
+            return [
+                self._read(image, list(map(cases.name_of, asked))) for image, asked in zip(images, things)
+            ]
+
+    def _read(self, image: Image.Image, names: list[str]) -> Scene:
+        """Every box above the threshold, under the one name that fits it best."""
+        queries = [[f"a photo of a {name}" for name in names]]
+        inputs = self.processor(text=queries, images=image, return_tensors="pt").to(self.network.device)
+        (found,) = self.processor.post_process_grounded_object_detection(
+            self.network(**inputs), threshold=THRESHOLD, target_sizes=[(image.height, image.width)]
+        )
+        boxes = zip(found["labels"].tolist(), found["scores"].tolist(), found["boxes"].tolist())
+        return scene_of([seen_box(names[label], score, box) for label, score, box in boxes])
 
 
-def requests(n: int, seed: int) -> list[Request]:
+def seen_box(name: str, score: float, box: Sequence[float]) -> SeenObject:
+    left, top, right, bottom = box
+    findings = {(NOUN, name): Finding(True, -math.log(score))}
+    return SeenObject(
+        {NOUN: name}, (left + right) / 2, (top + bottom) / 2, (left, top, right, bottom), findings
+    )
+
+
+def scene_of(boxes: Sequence[SeenObject]) -> Scene:
+    """VISOR wants no margin, and takes any pair of boxes whose centres are in the right order."""
+    objects = tuple(sorted(boxes, key=lambda item: item.x))
+    return Scene(objects, cases.leads(objects))
+
+
+def requests(n: int, seed: int) -> list[Description]:
     """At least `n`, in runs of four alike."""
     rng = np.random.default_rng(seed)
-    return [
-        request for _ in range(0, n, PICTURES) for request in [Request.sample(rng, OBJECTS, 1)] * PICTURES
-    ]
+    different = [cases.sample_request(rng, OBJECTS, 1) for _ in range(0, n, PICTURES)]
+    return [request for request in different for _ in range(PICTURES)]
 
 
-def visor(asked: list[Request], found: list[Places]) -> Scores:
-    present = [request.is_present(places) for request, places in zip(asked, found)]
-    right = [request.is_right(places) for request, places in zip(asked, found)]
-    counts = [sum(right[start : start + PICTURES]) for start in range(0, len(right), PICTURES)]
+def visor(asked: list[Description], scenes: list[Scene]) -> Scores:
+    present = list(map(cases.all_present, asked, scenes, strict=True))
+    right = list(map(cases.holds, asked, scenes, strict=True))
+    counts = [sum(run) for run in batched(right, PICTURES)]
     return {
         "right": share(right),  # VISOR, unconditional
         "present": share(present),  # object accuracy
         "right_if_present": share(ok for ok, there in zip(right, present) if there),
         **{f"visor_{least}": share(count >= least for count in counts) for least in range(1, PICTURES + 1)},
-        "pictures": len(found),
+        "pictures": len(scenes),
     }
 
 
 def generated(
-    detector: Detector, model: DiffusionModel, asked: list[Request], seed: int, **options: Unpack[Options]
+    detector: Detector, model: DiffusionModel, asked: list[Description], seed: int, **options: Unpack[Options]
 ) -> Scores:
-    return visor(asked, findings(model, asked, seed, detector, **options))
+    return visor(asked, cases.draw_and_read(model, asked, seed, detector, **options))
