@@ -3,17 +3,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wellposed import ImpossibleDescription, InputError
-from wellposed.language.chunks import RELATIONS, ROLES, SPACE
 from wellposed.language.free_text import parse_free
+from wellposed.language.lexicon import lexicon_of
 from wellposed.language.parser import parse
+from wellposed.language.vocabulary import Vocabulary
 
 
 def facts(text):
     wording = parse_free(text)
     names = ["+".join(text[start:end] for start, end in noun.spans) for noun in wording.nouns]
     return ", ".join(
-        f"{names[t.subject]} {'not ' * t.negated}{[*SPACE.relations][t.relation]} {names[t.object]}"
-        for t in wording.facts
+        f"{names[t.subject]} {'not ' * t.negated}{t.predicate} {names[t.arguments[1]]}" for t in wording.facts
     )
 
 
@@ -90,8 +90,11 @@ def test_contradictions_and_ambiguities_are_named():
         parse_free("a red car left of a blue car. a bird above the car")
 
 
-PHRASES = [" ".join(phrase) for phrase in ROLES] + [" ".join(phrase) for phrase in RELATIONS] * 3
-PHRASES += [*"cat dog red photo <x> . , - \n and a the".split(" ")] * 20
+# One phrase for each role and meaning, since the others of its kind are read alike.
+PHRASES = [
+    *{entry: " ".join(p) for p, entry in lexicon_of(Vocabulary.load("photos")).entries.items()}.values()
+]
+PHRASES += [*"cat dogs red photo <x> . , - \n and a the behind under left".split(" ")] * 20
 
 
 @settings(max_examples=1000, derandomize=True, deadline=None, database=None)
@@ -102,5 +105,5 @@ def test_any_text_is_parsed_or_refused(parts, listed):
     except InputError as error:
         assert str(error)
     else:
-        assert {i for t in wording.facts for i in (t.subject, t.object)} == {*range(len(wording.nouns))}
+        assert {i for t in wording.facts for i in t.arguments} == {*range(len(wording.nouns))}
         assert all(noun.spans and all(wording.text[a:b] for a, b in noun.spans) for noun in wording.nouns)

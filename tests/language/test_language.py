@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from wellposed import ImpossibleDescription, InputError
 from wellposed.language import labels
 from wellposed.language.consistency import canonical, require_possible
-from wellposed.language.description import UNSAID, Description, Triplet
+from wellposed.language.description import UNSAID, Description, Fact
 from wellposed.language.free_text import parse_free
+from wellposed.language.lexicon import lexicon_of
 from wellposed.language.parser import parse
-from wellposed.language.tokens import FUNCTION_WORDS
 from wellposed.language.vocabulary import Vocabulary
 
 CLEVR = Vocabulary.load("clevr")
@@ -24,9 +24,7 @@ def meaning(text):
 
 def brief(text):
     parsed = parse(text, CLEVR)
-    facts = (
-        f"{t.subject} {'not ' * t.negated}{[*CLEVR.relations][t.relation]} {t.object}" for t in parsed.facts
-    )
+    facts = (f"{t.subject} {'not ' * t.negated}{t.predicate} {t.arguments[1]}" for t in parsed.facts)
     return ", ".join(CLEVR.noun_phrase(o).partition(" ")[2] for o in parsed.objects) + ": " + ", ".join(facts)
 
 
@@ -136,9 +134,9 @@ def descriptions(draw, lowest=UNSAID):
     attributes = st.tuples(*(st.integers(lowest, count - 1) for count in CLEVR.counts))
     objects = draw(st.lists(attributes, min_size=2, max_size=5, unique=True))
     index = st.integers(0, len(objects) - 1)
-    triplet = st.builds(Triplet, index, st.integers(0, 5), index, st.booleans())
-    triplets = draw(st.lists(triplet.filter(lambda t: t.subject != t.object), max_size=6, unique=True))
-    return Description(tuple(objects), tuple(triplets))
+    triplet = st.builds(Fact, st.sampled_from(CLEVR.relations_of(2)), st.tuples(index, index), st.booleans())
+    triplets = draw(st.lists(triplet.filter(lambda t: t.subject != t.arguments[1]), max_size=6, unique=True))
+    return Description(tuple(map(CLEVR.thing, objects)), tuple(triplets))
 
 
 @QUICK
@@ -149,7 +147,7 @@ def test_written_descriptions_parse_back(description):
 
 @QUICK
 @given(
-    st.lists(st.sampled_from([" ".join(p) for p in (*CLEVR.terms, *FUNCTION_WORDS)] + ["."] * 9), max_size=12)
+    st.lists(st.sampled_from([" ".join(p) for p in lexicon_of(CLEVR).entries] + ["."] * 9), max_size=12)
     | st.lists(st.text())
 )
 def test_any_text_is_parsed_or_refused(parts):
@@ -159,9 +157,7 @@ def test_any_text_is_parsed_or_refused(parts):
     except InputError as error:
         assert str(error)
     else:
-        assert all(
-            t.subject != t.object and max(t.subject, t.object) < len(parsed.objects) for t in parsed.facts
-        )
+        assert all(max(t.arguments) < len(parsed.objects) for t in parsed.facts)
 
 
 @pytest.mark.parametrize("parser", [lambda text: parse(text, CLEVR), parse_free])
@@ -199,14 +195,17 @@ def test_own_vocabulary(tmp_path):
     vocabulary = Vocabulary.load(path)
     parsed = parse("A Crème couch next to a coffee table. the coffee table next to the sofa", vocabulary)
     require_possible(parsed, vocabulary)  # with no opposite declared, a relation may hold both ways
-    assert parsed == Description(((1, 0), (0, UNSAID)), (Triplet(0, 0, 1), Triplet(1, 0, 0)))
+    assert parsed == Description(
+        tuple(map(vocabulary.thing, [(1, 0), (0, UNSAID)])),
+        (Fact("next to", (0, 1)), Fact("next to", (1, 0))),
+    )
     assert Vocabulary.from_json(vocabulary.to_json()) == vocabulary
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"relations": []}, "list of names"),
         ({"relations": ["cube"]}, "two meanings"),
         ({"opposites": [["left", "up"]]}, "'up'"),

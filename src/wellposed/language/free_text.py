@@ -1,17 +1,33 @@
-"""The language with open noun phrases, in a prompt that may say anything else. See docs/steering.md."""
+"""The language with open nouns, in a prompt that may say anything else. See docs/steering.md."""
 
-from dataclasses import dataclass
-from itertools import dropwhile
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
 
-from wellposed.language import chunks
-from wellposed.language.chunks import FRAMES, SPACE, Chunk
+from wellposed.errors import InputError
+from wellposed.language import english, lexer, prose
 from wellposed.language.consistency import require_possible
-from wellposed.language.description import UNSAID, Attributes, Fact, Thing
-from wellposed.language.grammar import Phrase, Reading
-from wellposed.language.parser import require_short
+from wellposed.language.description import Description, Fact, Thing
+from wellposed.language.grammar import Grammar
+from wellposed.language.inflection import plural
+from wellposed.language.lexicon import Lexicon, lexicon_of
+from wellposed.language.parser import parse, require_short
+from wellposed.language.reading import Reading
+from wellposed.language.referents import Ambiguous
+from wellposed.language.refusals import quoted
+from wellposed.language.syntax import Clause, Link, Part
+from wellposed.language.syntax import Noun as NounPhrase
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.language.words import split
 
-Span = tuple[int, int]
-JOINERS = {"and", ",", "not", "is", "that"}
+type Span = tuple[int, int]
+
+STEERED = ("left", "right", "front", "behind", "below", "above")
+# In a prompt these mostly tell a setting or a time: "on the beach", "before dawn", "the front of a house".
+_SETTING = frozenset("on|onto|on to|upon|over|before|front of|in|by|within|into|support|contain".split("|"))
 
 
 @dataclass(frozen=True)
@@ -24,119 +40,173 @@ class Noun:
 class Wording:
     text: str
     nouns: tuple[Noun, ...] = ()  # those that stand in a relation
-    facts: tuple[Fact, ...] = ()  # over `nouns` and SPACE's relations
+    facts: tuple[Fact, ...] = ()  # over `nouns` and the STEERED relations
+
+
+@cache
+def _space() -> Vocabulary:
+    """Open nouns, and the six relations. A thing may be both above and left of another."""
+    photos = Vocabulary.load("photos")
+    places = [english.ENDS[name] for name in STEERED]
+    relations = {name: photos.relations[name] for name in (*STEERED, *places)}
+    return replace(photos, relations=relations, arity=dict.fromkeys(places, 1), symmetric=())
+
+
+class _ProseReading(Reading):
+    """It skips the clauses that it does not understand, and is left as if it had not met them."""
+
+    def __init__(self, lexicon: Lexicon, text: str) -> None:
+        super().__init__(lexicon)
+        self.text = prose.plain(text)
+        self.parts: list[Part] = []  # of the clauses that it understood
+
+    def read(self) -> Description:
+        for tokens in lexer.sentences(self.text, self.lexicon):
+            self.sentence = " ".join(self.text[tokens[0].start : tokens[-1].end].split())
+            for run in prose.runs(tokens, self.text, self.vocabulary, self.is_wanted):
+                for clause, parts in _clauses(run, self.vocabulary):
+                    self._try(clause, parts)
+        self._waiting = []  # "underneath", with nothing to be underneath
+        return self.description()
+
+    def is_wanted(self, link: Link) -> bool:
+        name = {english.AMID: "between", english.BOTH_SIDES: "left"}.get(link.name, link.name)
+        is_known = self.lexicon.relation(name) is not None and link.kind not in ("direction", "same")
+        return is_known and link.text not in _SETTING
+
+    def _try(self, clause: Clause, parts: list[Part]) -> None:
+        before = {name: copy(value) for name, value in vars(self).items() if isinstance(value, list | dict)}
+        latest = self.latest
+        try:
+            self.add(clause)
+        except InputError as error:
+            related = {index for fact in before["facts"] for index in fact.arguments}
+            if isinstance(error, Ambiguous) and related.issuperset(error.objects):
+                raise InputError(f'In "{self.sentence}", {error}') from None
+            vars(self).update(before, latest=latest)
+            self.groups = [group for group in self.groups if {*group.members} <= {*self.objects}]
+        else:
+            self.parts += parts
+
+
+def _clauses(run: list[Part], vocabulary: Vocabulary) -> Iterator[tuple[Clause, list[Part]]]:
+    """The clauses up to the first that is not understood, each with the parts that were read for it."""
+    grammar = Grammar(run, vocabulary)
+    start = 0
+    with suppress(InputError):
+        for clause in grammar.clauses():
+            if grammar.roles[grammar.after(grammar.position, (",",))] in ("or", "nor"):
+                return  # it may be only one of two choices
+            yield clause, run[start : grammar.position]
+            start = grammar.position
+
+
+class _SteeringReading(_ProseReading):
+    """All the things of one phrase, such as "two cats", are steered as one."""
+
+    def number(self, noun: NounPhrase) -> int:
+        return 1
+
+    def said(self, noun: NounPhrase) -> Thing:
+        values = dict(noun.values)
+        if noun.is_plural and "noun" in values:
+            values["noun"] = plural(values["noun"])
+        return self.thing(values.items())
+
+    def referents(self, noun: NounPhrase, others: list[int]) -> list[int]:
+        if noun.bounds and noun.bounds[0]:
+            noun.bounds = None
+        if noun.determiner == "they" and not noun.is_part and len(self.several) < 2:
+            return self.it(others)
+        if noun.determiner == "the":
+            return [self.ordinal(noun, others) if noun.ordinal is not None else self.definite(noun, others)]
+        return super().referents(noun, others)
+
+    def name(self, index: int) -> str:
+        return f'"{super().name(index)}"'
+
+    def is_wanted(self, link: Link) -> bool:
+        return super().is_wanted(link) and link.name != english.BOTH_SIDES
 
 
 def parse_free(text: str, listed: bool = False) -> Wording:
-    """A text with no relation comes back as it is, with no nouns.
+    """The relations to steer. A text with none comes back as it is, with no nouns.
 
     `listed` rewords it for a model that knows no words of place: each noun once, and then the free text.
     """
     require_short(text)
-    sentences = [kept for sentence in chunks.sentences(text) if (kept := _participants(sentence))]
-    sentences = list(dropwhile(lambda kept: kept[0].determiner == "it", sentences))  # "it is dark under ..."
-    if all(chunk.relation is None for sentence in sentences for chunk in sentence):
+    reading = _SteeringReading(lexicon_of(_space()), text)
+    description = reading.read()
+    require_possible(description, _space())
+    numbers = reading.numbers()
+    mentions: dict[int, list[NounPhrase]] = {}
+    for noun in _nouns_in(reading.parts):
+        if len(noun.objects) == 1 and noun.objects[0] in numbers:
+            mentions.setdefault(numbers[noun.objects[0]], []).append(noun)
+    named = {index for index, nouns in mentions.items() if any(noun.values for noun in nouns)}
+    facts = [fact for fact in _steered(description) if named.issuperset(fact.arguments)]
+    related = sorted({index for fact in facts for index in fact.arguments})
+    if not related:
         return Wording(text)
-    # Each word is an attribute that an object has or lacks, so that "the cat" can mean "a black cat".
-    keys = [*dict.fromkeys(key for sentence in sentences for chunk in sentence for key in chunk.keys)]
-    numbers = {key: number for number, key in enumerate(keys)}
-
-    names = {frozenset(c.keys): text[c.start : c.end] for sentence in sentences[::-1] for c in sentence[::-1]}
-
-    def name(said: Attributes) -> str:
-        return f'"{names[frozenset(key for key, value in zip(keys, said) if value != UNSAID)]}"'
-
-    reading, mentions = Reading(len(keys), name), dict[int | None, list[Chunk]]()
-    for sentence in sentences:
-        phrases = [
-            Phrase(c.joiners, c.determiner, {numbers[key]: 0 for key in c.keys}, relation=c.relation)
-            for c in sentence
-        ]
-        reading.add(" ".join(text[sentence[0].start : sentence[-1].end].split()), phrases)
-        for chunk, phrase in zip(sentence, phrases):
-            mentions.setdefault(phrase.referent, []).append(chunk)
-    description = reading.description(lambda said: Thing(((SPACE.noun, str(said)),)))
-    require_possible(description, SPACE)
-    related = [index for index in range(len(description.objects)) if index not in description.unrelated]
-    if not related or any(index not in mentions for index in related):
-        return Wording(text)
-    facts = tuple(
-        fact.renumbered({old: new for new, old in enumerate(related)}) for fact in description.facts
-    )
-    named = [mentions[index] for index in related]
+    renumbered = tuple(fact.renumbered({old: new for new, old in enumerate(related)}) for fact in facts)
+    nouns = [sorted(mentions[index], key=lambda noun: noun.start) for index in related]
     if listed:
-        return Wording(*_listing(text, named, mentions[None]), facts)
-    nouns = (
-        Noun(text[said[0].start : said[0].end], tuple(_span(c) for c in said if c.determiner != "it"))
-        for said in named
+        links = [part for part in reading.parts if isinstance(part, Link)]
+        return Wording(*_listing(text, nouns, links), renumbered)
+    found = (
+        Noun(text[own[0].start : own[0].end], tuple(noun.span for noun in own if not noun.is_pronoun))
+        for own in nouns
     )
-    return Wording(text, tuple(nouns), facts)
+    return Wording(text, tuple(found), renumbered)
 
 
-def _span(chunk: Chunk) -> Span:
-    return (chunk.words[0].start, chunk.words[-1].end) if chunk.words else (chunk.start, chunk.end)
+def parse_prompt(text: str, vocabulary: Vocabulary) -> Description:
+    """What a Stable Diffusion prompt surely asks for, without its style tags, weights and setting."""
+    require_short(text)
+    if not vocabulary.open_nouns:
+        return parse(prose.plain(text), vocabulary)
+    if "," not in text:  # there are no tags, so every word counts if it can be read
+        with suppress(InputError):
+            return parse(prose.plain(text), vocabulary)
+    description = _ProseReading(lexicon_of(vocabulary), text).read()
+    things = [*description.objects, *(count.thing for count in description.counts)]
+    if not things or any(thing.get(vocabulary.noun) is None for thing in things):
+        raise InputError(f'Nothing that can be checked was found in the prompt "{quoted(text)}".')
+    return description
 
 
-def _is_thing(chunk: Chunk) -> bool:
-    return chunk.relation is None and (bool(chunk.words) or chunk.determiner not in ("a", "the"))
+def _nouns_in(parts: list[Part]) -> Iterator[NounPhrase]:
+    for part in parts:
+        if isinstance(part, NounPhrase):
+            yield part
+        elif isinstance(part, Link):  # "to the cat's left" holds its own noun
+            yield from (noun for noun in part.targets if part.start < noun.start < noun.end < part.end)
 
 
-def _participants(sentence: list[Chunk]) -> list[Chunk]:
-    """The relations that have both their objects, and the noun phrases that are not setting or style."""
-    relates = [False] * (len(sentence) + 1)
-    for index in reversed(range(len(sentence) - 1)):
-        chunk, following = sentence[index : index + 2]
-        is_frame = following.determiner == "the" and following.keys in ([frame] for frame in FRAMES)
-        relates[index] = (chunk.relation is not None and "aside" not in chunk.joiners) and bool(
-            following.joiners & {"and", ","}
-            if relates[index + 1]
-            else _is_thing(following) and not following.joiners and not is_frame
-        )
-    if relates[0] and not relates[1] and sentence[2:] and sentence[2].determiner not in (None, "it"):
-        relation, target, subject = sentence[:3]  # "behind the dog sits a cat"
-        if _is_thing(subject) and subject.joiners <= {",", "is"}:
-            subject.joiners = set()
-            return _participants([subject, relation, target, *sentence[3:]])
-    kept: list[Chunk] = []
-    bare: list[Chunk] = []  # the latest phrases with no article, which count only as subjects
-    digressing = False  # since an object, the text has turned to something else
-    for index, chunk in enumerate(sentence):
-        joiners, after_relation = chunk.joiners, bool(kept) and kept[-1].relation is not None
-        if relates[index] and (kept or bare):
-            kept += [*bare, chunk]
-        elif chunk.relation is None and after_relation:
-            kept.append(chunk)
-        else:
-            is_aside = "aside" in joiners or (index > 0 and not joiners & {"and", ",", "with", "of"})
-            starts_clause = relates[index + 1] and not sentence[index + 1].joiners & {"and", ",", "that"}
-            begun = any(other.relation is not None for other in kept)
-            if begun and (is_aside or joiners & {"with", "of"} or chunk.determiner is None):
-                digressing = True
-            if starts_clause and not kept and not bare and chunk.determiner and "aside" not in joiners:
-                is_aside = False  # "in a garden a cat left of a dog"
-            if not _is_thing(chunk) or is_aside or (digressing and not starts_clause):
-                continue
-            if begun and "of" in joiners:
-                continue
-            chunk.joiners = {"and"} & joiners or {","}
-            earlier = bare if "and" in joiners and not begun else []
-            bare = [*earlier, chunk] if chunk.determiner is None else []
-            kept += [] if bare else [*earlier, chunk]
-            continue
-        chunk.joiners, bare, digressing = joiners & JOINERS, [], False
-    return kept if any(chunk.relation is not None for chunk in kept) else [c for c in kept if c.words]
+def _steered(description: Description) -> list[Fact]:
+    """Steering knows no places, but what is on the left is left of what is on the right."""
+    facts = [fact for fact in description.facts if fact.predicate in STEERED]
+    places = [fact for fact in description.facts if len(fact.arguments) == 1 and not fact.negated]
+    for first, second in product(places, places):
+        for side, opposite in _space().opposites:
+            if (first.predicate, second.predicate) == (english.ENDS[side], english.ENDS[opposite]):
+                facts.append(Fact(side, (first.subject, second.subject)))
+    return list(dict.fromkeys(facts))
 
 
-def _listing(text: str, named: list[list[Chunk]], relations: list[Chunk]) -> tuple[str, tuple[Noun, ...]]:
-    taken = sorted((chunk.start, chunk.end) for said in (*named, relations) for chunk in said)
-    result, nouns = text[: taken[0][0]], []
-    for index, (first, *_) in enumerate(named):
-        result += "" if not index else " and " if index == len(named) - 1 else ", "
-        start, end = (len(result) + place - first.start for place in _span(first))
-        nouns.append(Noun(text[first.start : first.end], ((start, end),)))
-        result += nouns[-1].name
+def _listing(text: str, nouns: list[list[NounPhrase]], links: list[Link]) -> tuple[str, tuple[Noun, ...]]:
+    taken = sorted((part.start, part.end) for own in (*nouns, links) for part in own)
+    result = text[: taken[0][0]]
+    listed = []
+    for index, (first, *_) in enumerate(nouns):
+        if index:
+            result += " and " if index == len(nouns) - 1 else ", "
+        start, end = (len(result) + place - first.start for place in first.span)
+        listed.append(Noun(text[first.start : first.end], ((start, end),)))
+        result += listed[-1].name
+    known = lexicon_of(_space()).known - english.COLORS
     for (_, start), (end, _) in zip(taken, [*taken[1:], (len(text), 0)]):
         gap = text[start:end]
-        if said := [word for word in chunks.words(gap) if word.role == "word"]:
+        if said := [word for word in split(gap) if word.key not in known]:
             result += gap if end == len(text) else gap[: said[-1].end]
-    return result, tuple(nouns)
+    return result, tuple(listed)

@@ -1,7 +1,5 @@
 """The words of a model. They are data, saved with the model; no relation's meaning is written here."""
 
-import re
-import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,19 +7,9 @@ from typing import Any, NamedTuple
 
 from wellposed.errors import InputError
 from wellposed.io.files import PathLike, read_json, require_version
-from wellposed.language.description import (
-    BIGGER,
-    COUNTED,
-    SAME,
-    SMALLER,
-    UNSAID,
-    Attributes,
-    Count,
-    Description,
-    Fact,
-    Thing,
-    Value,
-)
+from wellposed.language.description import UNSAID, Attributes, Thing, Value
+from wellposed.language.phrasing import Phrasing
+from wellposed.language.words import words
 
 FORMAT_VERSION = 2
 ADDED_IN_VERSION_2 = ("arity", "symmetric", "open_nouns")
@@ -36,14 +24,8 @@ class Term(NamedTuple):
     value: int
 
 
-def words(text: str) -> list[str]:
-    """Lower-case words and clause punctuation. Hyphens, quotes and the like only separate words."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return re.findall(r"[^\W_]+|,", re.sub(r"n't\b", " not", text).replace("&", " and "))
-
-
 @dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Phrasing):
     attributes: dict[str, dict[str, list[str]]]  # attribute -> value -> synonyms
     relations: dict[str, list[str]]  # relation -> phrases; the first is the one written
     noun: str  # the attribute whose values are nouns
@@ -54,6 +36,9 @@ class Vocabulary:
     # Relations whose last two arguments may trade places, such as "near" and "between".
     symmetric: tuple[str, ...] = ()
     open_nouns: bool = False  # whether any noun is a value of the attribute `noun`
+
+    def __hash__(self) -> int:
+        return hash((self.noun, len(self.relations), self.counts))
 
     @classmethod
     def load(cls, source: PathLike) -> Vocabulary:
@@ -170,11 +155,6 @@ class Vocabulary:
                         raise InputError(f"{phrase!r} has two meanings.")
         return terms
 
-    @cached_property
-    def longest(self) -> int:
-        """The most words in a phrase."""
-        return max(map(len, self.terms))
-
     def thing(self, attributes: Attributes) -> Thing:
         named = zip(self.attributes.items(), attributes)
         return Thing(tuple((name, list(values)[index]) for (name, values), index in named if index != UNSAID))
@@ -186,60 +166,6 @@ class Vocabulary:
             list(values).index(said[name]) if name in said else UNSAID
             for name, values in self.attributes.items()
         )
-
-    def _bare_phrase(self, thing: Thing, plural: bool = False) -> str:
-        names = dict(thing.values)
-        noun = names.pop(self.noun, "object") + "s" * plural
-        excluded = " and not ".join(value for _, value in thing.excluded)
-        return " ".join([*names.values(), noun]) + f" that {'are' if plural else 'is'} not {excluded}" * bool(
-            excluded
-        )
-
-    def noun_phrase(self, thing: Thing) -> str:
-        phrase = self._bare_phrase(thing)
-        return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
-
-    def number_phrase(self, thing: Thing, number: int) -> str:
-        """Such as "no dog" or "2 red cubes"."""
-        return f"{number or 'no'} {self._bare_phrase(thing, plural=number > 1)}"
-
-    def relation_phrase(self, predicate: str) -> str:
-        if predicate in self.relations:
-            return next(iter(self.relations[predicate]), predicate)
-        if predicate in (BIGGER, SMALLER):
-            return f"{predicate} than"
-        return f"the same {predicate.removeprefix(SAME)} as"
-
-    def _predicate_phrase(self, fact: Fact, others: list[str]) -> str:
-        return f"{'not ' * fact.negated}{self.relation_phrase(fact.predicate)} {' and '.join(others)}".strip()
-
-    def sentence(self, description: Description, fact: Fact) -> str:
-        subject, *others = (self.noun_phrase(description.objects[index]) for index in fact.arguments)
-        return f"{subject} {self._predicate_phrase(fact, others)}"
-
-    def assertion(self, description: Description, fact: Fact) -> str:
-        """Such as "the cat is right of the dog"."""
-        subject, *others = (f"the {self._bare_phrase(description.objects[i])}" for i in fact.arguments)
-        return f"{subject} is {self._predicate_phrase(fact, others)}"
-
-    def count_phrase(self, description: Description, count: Count) -> str:
-        """Such as "exactly 2 cubes" or "no sphere behind a cube"."""
-        if count.most is None:
-            phrase = f"at least {self.number_phrase(count.thing, count.least)}"
-        else:
-            bound = "" if not count.most else "exactly " if count.least == count.most else "at most "
-            phrase = bound + self.number_phrase(count.thing, count.most)
-        for fact in count.facts:
-            others = [self.noun_phrase(description.objects[i]) for i in fact.arguments if i != COUNTED]
-            phrase += f" {self._predicate_phrase(fact, others)}"
-        return phrase
-
-    def text(self, description: Description) -> str:
-        """Sentences that parse back to the description, if no two of its objects are alike."""
-        facts = [self.sentence(description, fact) for fact in description.facts]
-        alone = [self.noun_phrase(description.objects[index]) for index in description.unrelated]
-        counts = [self.count_phrase(description, count) for count in description.counts]
-        return ". ".join(facts + alone + counts)
 
 
 def _entries(data: Any, name: str) -> dict[str, list[str]]:

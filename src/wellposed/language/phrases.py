@@ -1,0 +1,293 @@
+"""Groups a sentence's tokens into its parts: nouns, links, qualities, and the small words between them."""
+
+from wellposed.language import english, nouns
+from wellposed.language.lexer import END, Token
+from wellposed.language.nouns import NounReader
+from wellposed.language.open_words import tagged
+from wellposed.language.syntax import Link, Noun, Order, Part, Unreadable
+from wellposed.language.vocabulary import Vocabulary
+
+_LINKS = ("relation", "converse", "place", "side", "direction", "same", "different")
+_LOCATING = ("relation", "place", "corner", "side", "its side", "direction")
+_LINES = {"row": "left", "in a row": "left", "stack": "above", "stacked": "above"}
+_VERTICAL = ("above", "below")
+_LONGEST_FRAMING = 8  # tokens
+
+
+def parts_of(tokens: list[Token], vocabulary: Vocabulary, is_lenient: bool = False) -> list[Part]:
+    """With `is_lenient`, a phrase that is not understood becomes a token with the role "unknown"."""
+    tokens = _without_framing(_without_fillers(tokens), vocabulary.open_nouns)
+    if vocabulary.open_nouns:
+        tokens = tagged(tokens)
+    parts = _PartReader(tokens, vocabulary).read(is_lenient)
+    _share_heads(parts, vocabulary.noun)
+    parts = _without_brackets(parts)
+    return [part for part in parts if not isinstance(part, Order)] if is_lenient else _with_orders(parts)
+
+
+def _without_fillers(tokens: list[Token]) -> list[Token]:
+    """Drops politeness, and words of degree such as those in "right behind" and "a little bigger"."""
+    tokens = [token for token in tokens if token.role != "filler"]
+    kept: list[Token] = []
+    for token, following in zip(tokens, [*tokens[1:], END]):
+        locates = following.role in _LOCATING
+        if token.text == "little" and kept and kept[-1].text == "a":
+            if locates or following.role in ("growth", "degree", "end") or following.text == "back":
+                kept.pop()
+                continue
+        if token.role == "degree" and (token.text != "way" or locates):
+            continue
+        if locates and token.text in ("right", "just", "exactly", "precisely"):
+            continue
+        kept.append(token)
+    return kept
+
+
+def _without_framing(tokens: list[Token], open_nouns: bool) -> list[Token]:
+    """Drops "a photo of" and its like, at the start of a sentence."""
+    start = 0
+    while start < len(tokens) and tokens[start].role in (",", "verb", "there", "is"):
+        start += 1
+    for index, token in enumerate(tokens[start : start + _LONGEST_FRAMING], start):
+        if token.role == "picture" or (token.text == "up" and tokens[index - 1].text == "close"):
+            end = index + 1
+            while end < len(tokens) and _joins_content(tokens[end]):
+                end += 1
+            if end > index + 1:
+                verbs = [Token("verb", "draw", t.text, t.start, t.end) for t in tokens[:start] if _draws(t)]
+                others = [t for t in tokens[:start] if t.role == "verb" and not _draws(t)]
+                without = [t for t in tokens[end - 1 : end] if t.role == "without"]
+                return verbs + others + without + tokens[end:]
+        is_style = token.text in english.STYLES or (open_nouns and token.role in ("word", "value"))
+        is_joiner = token.role == "and" and index > start and tokens[index - 1].role == "value"
+        if not (is_style or is_joiner or (index == start and token.role in ("a", "the"))):
+            break
+    return tokens
+
+
+def _draws(token: Token) -> bool:
+    return token.role == "verb" and (token.meaning in ("draw", "make") or token.text == "paint")
+
+
+def _joins_content(token: Token) -> bool:
+    return token.text in english.SHOWING or token.role in (":", "without")
+
+
+class _PartReader(NounReader):
+    def __init__(self, tokens: list[Token], vocabulary: Vocabulary) -> None:
+        super().__init__(tokens, vocabulary)
+        self.parts: list[Part] = []
+
+    def read(self, is_lenient: bool) -> list[Part]:
+        while self.next is not END:
+            start = self.position
+            try:
+                self.parts += self._part()
+            except Unreadable:
+                if not is_lenient:
+                    raise
+                self.parts.append(self._mark("unknown", self.tokens[start]))
+                self.position = max(self.position, start + 1)
+        return self.parts
+
+    @property
+    def previous_role(self) -> str:
+        return self.parts[-1].role if self.parts else "end"
+
+    def _part(self) -> list[Part]:
+        token = self.next
+        if line := self._line():
+            return line
+        if self._is_quality_marker():
+            self.position += 1
+            return self._noun()
+        if token.text == "between" and [self.ahead(i).role for i in (1, 2, 3)] == ["number", "and", "number"]:
+            self.ahead(2).role = "to"
+            self.position += 1
+            return self._noun()
+        if token.role == "that" and self._is_article():
+            token.role = "the"
+        if token.role == "only" and self.ahead(1).role in nouns.STARTS:
+            self.position += 1
+            return self._only()
+        if token.role in nouns.STARTS:
+            return self._noun()
+        self.position += 1
+        if token.role in ("alone", "only", "in all") and isinstance(noun := self._last_noun(), Noun):
+            noun.is_only = token.role != "in all"
+            if token.role == "in all" and noun.number and not noun.bounds:
+                noun.bounds = (noun.number, noun.number)
+            return []
+        if token.role == "pose":
+            # "Sits" is a sentence's verb, as "is" would be, while "sitting" only leads to a relation.
+            is_finite = token.text.endswith("s") or token.text in ("sit", "stand", "lie")
+            return [self._mark("is", token)] if is_finite else []
+        return self._link(token) or [token]
+
+    def _last_noun(self) -> Part | None:
+        """The noun just read, which a comma may follow."""
+        if self.previous_role == "," and self.next.role in ("end", ","):
+            return self.parts[-2] if len(self.parts) > 1 else None
+        return self.parts[-1] if self.parts else None
+
+    def _mark(self, role: str, token: Token) -> Token:
+        return Token(role, None, token.text, token.start, token.end)
+
+    def _is_article(self) -> bool:
+        """As in "behind that cube"."""
+        names_thing = self.ahead(1).role in nouns.CONTENT or self.ahead(1).text == "one"
+        return names_thing and self.previous_role != "noun"
+
+    def _is_quality_marker(self) -> bool:
+        """As in "made of metal" and "in red"."""
+        token = self.next
+        value = self.ahead(1)
+        if value.role != "value" or value.meaning[0] == self.vocabulary.noun:
+            return False
+        if token.role == "made of":
+            return True
+        stands_alone = self.ahead(2).role not in nouns.CONTENT and not self.vocabulary.open_nouns
+        return token.text in ("of", "in") and stands_alone
+
+    def _noun(self) -> list[Part]:
+        parts = self.noun_phrase()
+        noun = parts[0]
+        if not isinstance(noun, Noun):
+            return parts
+        if side := self.take("owned side"):  # "to the cube's left"
+            last = self.parts[-1] if self.parts else END
+            if not isinstance(last, Token | Link) or last.text not in ("to", "on", "at", "by"):
+                raise Unreadable(f'"{side.text.removeprefix("'s ")}" needs "to" or "on" before its owner.')
+            self.parts.pop()
+            return [Link(side.meaning, "relation", side.text[3:], last.start, side.end, targets=[noun])]
+        if noun.determiner == "they":
+            return self._quantifier(noun, parts)
+        return parts
+
+    def _quantifier(self, noun: Noun, parts: list[Part]) -> list[Part]:
+        """In "the cubes are both red", the word "both" is no new subject."""
+        said = self.tokens[self.position - 1]
+        is_floating = said.role != "they" and not noun.is_denied
+        if not is_floating or self.previous_role not in ("noun", "is", "are", "that"):
+            return parts
+        subject = next((part for part in reversed(self.parts[-4:]) if isinstance(part, Noun)), None)
+        if subject and noun.is_each:
+            subject.is_each = True
+        if self.previous_role != "noun" or (subject and (subject.is_plural or subject.is_pronoun)):
+            return parts[1:]
+        if any(part.role == "link" for part in self.parts):
+            return [self._mark(",", said), *parts]
+        return [self._mark("are", said), *parts[1:]]
+
+    def _only(self) -> list[Part]:
+        follows_words = self.previous_role not in ("end", "verb", ",", ":")
+        parts = self._noun()
+        noun = parts[0] if parts else None
+        if not isinstance(noun, Noun):
+            raise Unreadable('"only" must come before an object.')
+        if noun.number and (noun.number == 1 or follows_words or self.vocabulary.open_nouns):
+            noun.bounds = (noun.number, noun.number)
+        else:
+            noun.is_only = True
+        return parts
+
+    def _line(self) -> list[Part]:
+        """As in "a row of", "the stack", and the verb of "stack three cubes"."""
+        first = self.next
+        offset = 1 if first.role in ("a", "the", "another") or first.text == "one" else 0
+        if offset and self.ahead(1).text in ("tall", "vertical", "horizontal", "neat", "straight"):
+            offset += 1
+        line = self.ahead(offset)
+        if line.role not in ("row", "stack"):
+            return []
+        following = self.ahead(offset + 1)
+        if following.role in ("of", ":", "made of") or (following.role == "with" and first.role == "a"):
+            self.position += offset + 2
+            return [Order("line", _LINES[line.role], False, first.start, following.end)]
+        self.position += offset + 1
+        if first.role == "the":
+            return [Noun(first.start, line.end, (line.start, line.end), determiner="line", head="any")]
+        if offset or line.text not in ("stack", "pile"):
+            raise Unreadable(f'say what is in the {line.text}, as in "a {line.text} of three".')
+        self.take("direction")
+        return [Token("verb", "stack", line.text, line.start, line.end)]
+
+    def _link(self, token: Token) -> list[Part]:
+        def link(name: str, kind: str) -> Link:
+            return Link(name, kind, token.text, token.start, token.end)
+
+        if token.role == "stacked" and self.next.role in ("relation", "side"):
+            return self._part()
+        if token.role in ("in a row", "stacked"):
+            return [Order("order", _LINES[token.role], False, token.start, token.end)]
+        if token.role == "order":
+            return [Order("order", token.meaning, True, token.start, token.end)]
+        if token.role == "corner":
+            return [
+                link(token.meaning[0], "place"),
+                self._mark("and", token),
+                link(token.meaning[1], "place"),
+            ]
+        if token.role in ("mutual", "its side"):
+            owner = "each other" if token.role == "mutual" else "they" if "their" in token.text else "it"
+            found = link(token.meaning, "relation")
+            found.targets = [Noun(token.start, token.end, (token.start, token.end), determiner=owner)]
+            return [found]
+        if token.text == "back" and token.role == "pick":
+            return [link("behind", "direction")]
+        if token.role == "into" and self.vocabulary.open_nouns:
+            return [link("in", "relation")]
+        if token.role not in _LINKS:
+            return []
+        found = link(token.meaning, "same" if token.role == "different" else token.role)
+        found.negated = token.role == "different"
+        if token.text == "far" and self.next.role in _LOCATING:  # "far behind a cube"
+            return [found, self._mark("and", token)] if self.next.role == "relation" else []
+        return [found]
+
+
+def _share_heads(parts: list[Part], attribute: str) -> None:
+    """In "a red, a green and a blue cube", the last noun serves for all."""
+    later: Noun | None = None
+    for part in reversed(parts):
+        if not isinstance(part, Noun):
+            later = later if part.role in (",", "and") else None
+        elif part.head is not None or not part.values:
+            later = part if part.head else None
+        elif later and later.head != "one" and (later.number is None) == (part.number is None):
+            part.head = later.head
+            if attribute in later.values:
+                part.values[attribute] = later.values[attribute]
+
+
+def _without_brackets(parts: list[Part]) -> list[Part]:
+    """What is in brackets tells more of the noun before them."""
+    kept: list[Part] = []
+    is_quality = False
+    for part, following in zip(parts, [*parts[1:], END]):
+        if part.role == "(":
+            is_quality = following.role == "quality" and bool(kept) and kept[-1].role == "noun"
+            follows_noun = bool(kept) and kept[-1].role == "noun"
+            role = "that" if following.role in ("link", "quality", "not") else ":"
+            kept.append(Token(role if follows_noun else ",", None, "(", part.start, part.end))
+        elif part.role != ")":
+            kept.append(part)
+        elif not is_quality:
+            kept.append(Token(",", None, ")", part.start, part.end))
+    return kept
+
+
+def _with_orders(parts: list[Part]) -> list[Part]:
+    """A phrase such as "from top to bottom" goes to the sentence's row or stack, wherever it stands."""
+    orders = [part for part in parts if isinstance(part, Order)]
+    stated = [order for order in orders if order.is_stated]
+    for order in stated:
+        is_vertical = order.relation in _VERTICAL
+        fitting = [o for o in orders if not o.is_stated and (o.relation in _VERTICAL) == is_vertical]
+        if len(orders) > 4 or len(fitting) > 1:
+            raise Unreadable("it is unclear which row or stack is meant. Give each its own sentence.")
+        if fitting:
+            fitting[0].relation = order.relation
+            fitting[0].is_stated = True
+            parts.remove(order)
+    return parts
