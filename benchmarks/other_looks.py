@@ -6,36 +6,58 @@ from collections import Counter, defaultdict
 import numpy as np
 
 import wellposed
+from wellposed.language.labels import directed
 from wellposed.worlds.catalog.clevr import WORLD
 from wellposed.worlds.make import render_examples, sample_example
 
 SEED = 9001  # no model was trained or tuned on it
 NEAR = 6  # pixels between a centre and the true one
 
-model, count = wellposed.load(), int(sys.argv[1]) if sys.argv[1:] else 600
-names, data = list(model.vocabulary.relations), render_examples(WORLD, SEED, 0, range(count), varied=True)
-tallies: dict[str, Counter[str]] = defaultdict(Counter)
-for index, picture in enumerate(data["ims"]):
-    truth, seen = sample_example(WORLD, SEED, 0, index, varied=True)[0], model.describe(picture)
-    pixels, partner = data["pixel"][index, : len(truth.solids)], {}
+
+def partners(seen, pixels):
+    """For each object that was seen, the true one that it is."""
+    partner = {}
     for number, item in enumerate(seen.objects):
         distances = np.linalg.norm(pixels - (item.x, item.y), axis=1)
-        if distances.min() < NEAR and (nearest := int(distances.argmin())) not in partner.values():
+        nearest = int(distances.argmin())
+        if distances[nearest] < NEAR and nearest not in partner.values():
             partner[number] = nearest
-    wanted = [model.vocabulary.names(solid.attributes) for solid in truth.solids]
+    return partner
+
+
+def tally(model, picture, truth, pixels):
+    """How many objects and directed relations are true, claimed, and both."""
+    words = model.vocabulary
+    names = directed(words)
+    seen = model.describe(picture)
+    partner = partners(seen, pixels[: len(truth.solids)])
+    wanted = [dict(words.thing(solid.attributes).values) for solid in truth.solids]
     right = sum(seen.objects[i].attributes == wanted[j] for i, j in partner.items())
-    claims = [
-        (partner.get(r.subject), partner.get(r.object), names.index(r.relation)) for r in seen.relations
+    counts = {"objects": Counter(true=len(wanted), claimed=len(seen.objects), right=right)}
+    claims = [(partner.get(r.subject), partner.get(r.object), r.relation) for r in seen.relations]
+    facts = [
+        (subject, other, names[index]) for subject, other, index in np.argwhere(WORLD.truth(truth)).tolist()
     ]
-    facts = {tuple(fact) for fact in np.argwhere(WORLD.truth(truth)).tolist()}
-    bright = truth.look.small == 0.5  # the looks modelled on Relational CLEVR
-    for group in ["all"] + ["bright"] * bright:
-        tallies[f"{group}, objects"].update(true=len(wanted), claimed=len(seen.objects), right=right)
-        for kind, lowest in (("relations", 0), ("stacking", names.index("below"))):
-            true, claimed = ([fact for fact in some if fact[2] >= lowest] for some in (facts, claims))
-            tallies[f"{group}, {kind}"].update(
-                true=len(true), claimed=len(claimed), right=len({*true} & {*claimed})
-            )
-for name, tally in sorted(tallies.items()):
-    recall, precision = (tally["right"] / tally[key] for key in ("true", "claimed"))
-    print(f"{name:20} n {tally['true']:6}  recall {recall:.1%}  precision {precision:.1%}")
+    for kind, relations in (("relations", names), ("stacking", words.stacking)):
+        true, claimed = ([fact for fact in some if fact[2] in relations] for some in (facts, claims))
+        counts[kind] = Counter(true=len(true), claimed=len(claimed), right=len({*true} & {*claimed}))
+    return counts
+
+
+def main(count):
+    model = wellposed.load()
+    data = render_examples(WORLD, SEED, 0, range(count), varied=True)
+    totals = defaultdict(Counter)
+    for index, picture in enumerate(data["ims"]):
+        truth, _ = sample_example(WORLD, SEED, 0, index, varied=True)
+        is_bright = truth.look.small == 0.5  # the looks modelled on Relational CLEVR
+        for kind, counts in tally(model, picture, truth, data["pixel"][index]).items():
+            for group in ("all", "bright") if is_bright else ("all",):
+                totals[f"{group}, {kind}"] += counts
+    for name, counts in sorted(totals.items()):
+        recall, precision = (counts["right"] / counts[key] for key in ("true", "claimed"))
+        print(f"{name:20} n {counts['true']:6}  recall {recall:.1%}  precision {precision:.1%}")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 600)

@@ -61,23 +61,21 @@ SHOWN = [
 
 
 def measured(name):
-    if not (path := WORK / f"{name}.json").exists():
+    path = WORK / f"{name}.json"
+    if not path.exists():
         write_json(path, PARTS[name]())
     return read_json(path)
 
 
-def table(heads, rows):
-    def cell(value):
-        return (
-            ""
-            if value is None
-            else f"{value:.1f}"
-            if isinstance(value, float)
-            else f"{value:,}"
-            if isinstance(value, int)
-            else value
-        )
+def cell(value):
+    if isinstance(value, float):
+        return f"{value:.1f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return value or ""
 
+
+def table(heads, rows):
     lines = [heads, ["---"] * len(heads), *([name, *map(cell, row)] for name, row in rows.items())]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -93,19 +91,74 @@ def quoted(name):
 def drawing(ours, paper=None):
     rows = {}
     for name, scores in ours.items():
+        sizes = dict.fromkeys(f"{scores[kind]['1']['n']:,}" for kind in ("generation", "editing"))
         for label, key in (("**{}**", "accuracy"), ("{}, first try", "first_try")):
-            rows[label.format(name)] = [
-                *percents(scores, ("generation", "editing"), key),
-                scores["generation"]["1"]["n"],
-            ]
+            rows[label.format(name)] = [*percents(scores, ("generation", "editing"), key), " / ".join(sizes)]
     rows |= {name: [*row, 5000] for name, row in (quoted(paper) if paper else {}).items()}
     heads = ["%", "Generation, 1 relation", "2", "3", "Editing, 1", "2", "3", "Requests a cell"]
+    return table(heads, rows)
+
+
+def more_relations(clevr):
+    rows = {
+        label: [*percents(clevr, ["generation"], key, "58"), clevr["generation"]["8"]["n"]]
+        for label, key in (("`clevr`", "accuracy"), ("`clevr`, first try", "first_try"))
+    }
+    return table(["%", "Generation, 5 relations", "8", "Requests a cell"], rows)
+
+
+def statements(models):
+    def shown(row):
+        return row and f"{100 * row['accuracy']:.1f} ({100 * row['chance']:.0f})"
+
+    kinds = dict.fromkeys(kind for scores in models.values() for kind in scores["statements"])
+    rows = {kind: [shown(scores["statements"].get(kind)) for scores in models.values()] for kind in kinds}
+    rows["Requests a cell"] = [min(row["n"] for row in s["statements"].values()) for s in models.values()]
+    return table(["%", *models], rows)
+
+
+def clear(models):
+    rows = {name: percents(scores, ["generation"], "clear") for name, scores in models.items()}
+    return table(["Right and clear, %", "Generation, 1 relation", "2", "3"], rows)
+
+
+def reading(readers):
+    rows = {
+        name: [*percents(s, ["equivalence"]), 100.0 * s["retrieval"]["top_1"], s["retrieval"]["n"]]
+        for name, s in readers.items()
+    }
+    for name, row in quoted("equivalence").items():
+        rows[name.replace("Paper", "Paper, on CLEVR")] = [*row, None, 5000]
+    return table(["%", "Equivalence, 1 relation", "2", "3", "Retrieval", "Pictures a cell"], rows)
+
+
+def judges(judged):
+    keys = ("accepts_true", "accepts_inverted", "accepts_wrong_attribute")
+    rows = {name: [*(100.0 * s["judge"][key] for key in keys), s["judge"]["n"]] for name, s in judged.items()}
+    return table(["Accepts, %", "True", "Inverted", "With a wrong attribute", "Relations"], rows)
+
+
+def other_relations(models):
+    keys = ("accepts_true_other", "accepts_false_other")
+    rows = {name: [100.0 * scores["judge"][key] for key in keys] for name, scores in models.items()}
+    return table(["The detector accepts, %", "True", "False"], rows)
+
+
+def variety(models):
+    rows = {}
+    for name, scores in models.items():
+        for relations, row in scores["generation"].items():
+            spreads = [f"{row[key]:.2f}" for key in ("spread_x", "spread_y")]
+            rows[f"{name}, {relations}"] = [*spreads, 100.0 * row["physical"], 100.0 * row["full_margin"]]
+    heads = ["Model, relations", "Spread across", "Spread down", "Physical, %", "At the full margin, %"]
     return table(heads, rows)
 
 
 def page():
     clevr, classifier, rooms, blocks, pixels, toys = map(measured, PARTS)
     holistic = pixels["baselines"]["holistic"]
+    on_a_floor = {"`clevr`": clevr, "`rooms`": rooms}
+    of_objects = on_a_floor | {"`blocks`": blocks}
     readers = {
         "`clevr`": clevr,
         "Baseline on CLEVR: our yes/no classifier": classifier["baselines"]["judge"],
@@ -114,14 +167,6 @@ def page():
         "`blocks-pixels`": pixels,
         "Baseline on blocks: holistic": holistic,
     }
-    reading = {
-        name: [*percents(s, ["equivalence"]), 100.0 * s["retrieval"]["top_1"], s["retrieval"]["n"]]
-        for name, s in readers.items()
-    }
-    reading |= {
-        name.replace("Paper", "Paper, on CLEVR"): [*row, None, 5000]
-        for name, row in quoted("equivalence").items()
-    }
     judged = {
         "CLEVR's detector": clevr,
         "CLEVR's yes/no classifier": classifier,
@@ -129,44 +174,21 @@ def page():
         "Blocks' detector": blocks,
         "The same, at 32 px": pixels,
     }
-    keys = ("accepts_true", "accepts_inverted", "accepts_wrong_attribute")
-    judges = {
-        name: [*(100.0 * s["judge"][key] for key in keys), s["judge"]["n"]] for name, s in judged.items()
-    }
-    detected = {"`clevr`": clevr, "`rooms`": rooms, "`blocks`": blocks, "`blocks-pixels`": pixels}
-    variety = {
-        f"{name}, {row}": [
-            f"{cell['spread_x']:.2f}",
-            f"{cell['spread_y']:.2f}",
-            *(100.0 * cell[key] for key in ("physical", "full_margin")),
-        ]
-        for name, scores in detected.items()
-        for row, cell in scores["generation"].items()
-    }
-    more = {
-        label: percents(clevr, ["generation"], key, "58")
-        for label, key in (("`clevr`", "accuracy"), ("`clevr`, first try", "first_try"))
-    }
-    return (
-        (ROOT / "benchmarks" / "results.md.in")
-        .read_text(encoding="utf-8")
-        .format(
-            clevr=drawing({"`clevr`": clevr, "`clevr` by the yes/no classifier": classifier}, "CLEVR"),
-            more=table(["%", "Generation, 5 relations", "8"], more),
-            rooms=drawing({"`rooms`": rooms}, "iGibson"),
-            blocks=drawing({"`blocks`": blocks, "`blocks-pixels`": pixels, "Holistic baseline": holistic}),
-            reading=table(
-                ["%", "Equivalence, 1 relation", "2", "3", "Retrieval", "Pictures a cell"], reading
-            ),
-            gallery=classifier["retrieval"]["gallery"],
-            toys=toys["retrieval"],
-            judges=table(["Accepts, %", "True", "Inverted", "With a wrong attribute", "Relations"], judges),
-            variety=table(
-                ["Model, relations", "Spread across", "Spread down", "Sound, %", "At the full margin, %"],
-                variety,
-            ),
-            frechet=clevr["frechet"],
-        )
+    template = (ROOT / "benchmarks" / "results.md.in").read_text(encoding="utf-8")
+    return template.format(
+        clevr=drawing({"`clevr`": clevr, "`clevr` by the yes/no classifier": classifier}, "CLEVR"),
+        more=more_relations(clevr),
+        rooms=drawing({"`rooms`": rooms}, "iGibson"),
+        blocks=drawing({"`blocks`": blocks, "`blocks-pixels`": pixels, "Holistic baseline": holistic}),
+        statements=statements(of_objects),
+        clear=clear(on_a_floor),
+        reading=reading(readers),
+        gallery=classifier["retrieval"]["gallery"],
+        toys=toys["retrieval"],
+        judges=judges(judged),
+        other_relations=other_relations(of_objects),
+        variety=variety(of_objects | {"`blocks-pixels`": pixels}),
+        frechet=clevr["frechet"],
     )
 
 

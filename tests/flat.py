@@ -19,11 +19,18 @@ RELATIONS = {
     "east of": lambda a, b: a[0] > b[0] + 6,
     "next to": lambda a, b: np.hypot(*(a - b)) < 30,
 }
+PLACE = "up north"
 VOCABULARY = {
     "attributes": {"shape": list(CORNERS), "color": list(COLORS)},
-    "relations": list(RELATIONS),
+    "relations": [*RELATIONS, PLACE],
+    "arity": {PLACE: 1},
+    "symmetric": ["next to"],
     "opposites": [["west of", "east of"]],
 }
+
+
+def is_north(centre):
+    return centre[1] < SIZE / 3
 
 
 def sample(rng):
@@ -51,12 +58,15 @@ def draw(rng, attributes, centres):
 
 def write(folder, count):
     folder.mkdir(parents=True, exist_ok=True)
-    rng, lines = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    lines = []
     for index in range(count):
         attributes, centres, (i, relation, j) = sample(rng)
         draw(rng, attributes, centres).save(folder / f"{index}.png")
         names = [f"a {[*COLORS][color]} {[*CORNERS][shape]}" for shape, color in attributes]
         text = f"{names[i]} {[*RELATIONS][relation]} {names[j]}"
+        if index % 4 == 0 and is_north(centres[0]):
+            text = f"{names[0]} {PLACE}"
         lines.append(json.dumps({"file_name": f"{index}.png", "text": text}))
     (folder / "metadata.jsonl").write_text("\n".join(lines))
     (folder / "vocabulary.json").write_text(json.dumps(VOCABULARY))

@@ -1,5 +1,6 @@
 """The other bundled worlds, the yes/no judge, and the baselines."""
 
+import copy
 import json
 import runpy
 import shutil
@@ -11,12 +12,17 @@ import tiny
 from PIL import Image
 
 import wellposed
+from wellposed.core.learning import load_sets
 from wellposed.evaluation import clip_tuning
+from wellposed.evaluation.judges.detector import Estimate
 from wellposed.evaluation.judges.judge import load_judge
+from wellposed.evaluation.judges.provenance import shares_data
 from wellposed.evaluation.relations import reading, testsets
+from wellposed.evaluation.relations.protocol import choose_judge
 from wellposed.fitting.cluster import Cluster
 from wellposed.io.storage import BUNDLED
 from wellposed.language import labels
+from wellposed.language.description import Description, Fact, Thing
 from wellposed.language.variations import clauses, inverted, twin
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.make import sample_example
@@ -40,6 +46,7 @@ def test_bundled_worlds(name, towers):
     assert scores["judge"]["accepts_true"] > 0.95 > 0.05 > scores["judge"]["accepts_inverted"]
     for kind in ("generation", "editing", "equivalence"):
         assert [(row["n"], row["accuracy"] >= 0.8) for row in scores[kind].values()] == [(10, True)] * 3, kind
+    assert scores["statements"]["between"]["accuracy"] >= 0.8
 
 
 def test_toys_are_read_zero_shot(model):
@@ -54,7 +61,8 @@ def test_real_towers(shared):
 
 
 def test_reordering_a_tower_changes_only_its_blocks(blocks, pairs):
-    image, truth = pairs.images[0], pairs.truths[0]
+    image = pairs.images[0]
+    truth = pairs.truths[0]
     wanted = inverted(pairs.descriptions[0], blocks.vocabulary)
     edited = blocks.edit(image, wanted).image
     assert load_judge(BUNDLED / "blocks-judge").see([edited])[0].accepts(wanted)
@@ -76,13 +84,18 @@ def test_the_protocols_by_hand(pairs):
 
 
 def test_twins_are_mostly_false():
-    world, rng, verdicts = load_world("rooms"), np.random.default_rng(0), []
+    world = load_world("rooms")
+    words = labels.directed_only(world.vocabulary)
+    rng = np.random.default_rng(0)
+    verdicts = []
     for index in range(200):
         scene, description = sample_example(world, 5, 1, index)
-        (clause,) = clauses(false := twin(description, world.vocabulary, rng))
-        named = [solid.attributes for solid in scene.solids]
-        ends = [named.index(attributes) for attributes in clause.objects if attributes in named]
-        verdicts.append(len(ends) == 2 and world.truth(scene)[*ends, clause.facts[0].relation])
+        false = twin(description, words, rng)
+        (clause,) = clauses(false)
+        named = [words.thing(solid.attributes) for solid in scene.solids]
+        ends = [named.index(thing) for thing in clause.objects if thing in named]
+        relation = words.relation_index[clause.facts[0].predicate]
+        verdicts.append(len(ends) == 2 and world.truth(scene)[*ends, relation])
         assert false != description
     assert np.mean(verdicts) < 0.1
 
@@ -133,3 +146,40 @@ def test_a_judge_trained_on_the_models_pictures_is_called_out(towers, tmp_path, 
     assert scores["baselines"]["holistic"]["generation"] == scores["generation"]  # as one relation is no sum
     assert "the model's own pictures" in caplog.text
     assert len(load_judge(judge).see([Image.new("RGB", (50, 40))])) == 1
+
+
+def test_a_detector_trained_on_the_models_scenes_is_called_out(blocks, caplog):
+    """The bundled judge learned from seed 3. A set of any size from that seed begins with its scenes."""
+    world = load_world("blocks")
+    choose_judge(blocks, None, world)
+    assert not caplog.text
+    twin_model = copy.copy(blocks)
+    twin_model.info = {"origins": [{"world": "blocks", "n": 50, "seed": 3, "varied": False}]}
+    choose_judge(twin_model, None, world)
+    assert "the model's own pictures" in caplog.text
+
+
+def test_a_detector_knows_a_models_file_by_its_fingerprint(towers, tmp_path):
+    judge = load_judge(wellposed.train_judge(towers, tmp_path, from_truth=True, effort=0.0001))
+    words = load_world("blocks").vocabulary
+    for vocabulary in (words, labels.directed_only(words)):
+        _, record = load_sets([towers], vocabulary)
+        assert shares_data(record, judge.config["training"])
+    assert not shares_data({"data": [1]}, judge.config["training"])
+
+
+def test_a_format_1_model_is_scored_on_what_it_knows(towers):
+    old = Path(__file__).parents[1] / "samples" / "1" / "blocks"
+    scores = wellposed.evaluate_relations(old, data=towers / "test_1R.npz", n=3, frechet=False)
+    assert scores["generation"]["1"]["accuracy"] == 1
+    assert "exactly" in scores["statements"] and "between" not in scores["statements"]
+
+
+def test_clear_on_the_screen_by_hand():
+    world = load_world("clevr")
+    wanted = Description((Thing(), Thing()), (Fact("left", (0, 1)),))
+    for across, clear in ((0.3, False), (0.7, True)):
+        positions = np.array([[0, 0, 0.5], [across, 2, 0.5]])
+        pixels = world.studio.camera.project(positions)[:, :2]
+        estimate = Estimate(world, [(1, 0, 0, 0)] * 2, pixels, positions, np.eye(2, dtype=bool))
+        assert (estimate.accepts(wanted), estimate.is_clear(wanted)) == (True, clear)

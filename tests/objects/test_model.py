@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import wellposed
 from wellposed.core.matching import Matcher
 from wellposed.core.results import Check, Verdict
 from wellposed.evaluation.judges.judge import load_judge
+from wellposed.evaluation.relations import statements
 from wellposed.io import storage
 
 SIMPLE = "a large red rubber cube left of a small blue metal sphere"
@@ -67,7 +69,7 @@ def test_pictures_show_their_descriptions(model, sees, text):
 
 
 def test_a_picture_depends_on_its_seed_alone(model):
-    batch = model.generate([FIGURES[1], SIMPLE, SIMPLE, "a cube on a ball"], 3, seed=10)
+    batch = model.generate([FIGURES[1], SIMPLE, SIMPLE, "a cube near a ball"], 3, seed=10)
     for result in batch:
         assert model.generate(result.description, seed=result.seed)[0].image == result.image
     assert len({result.image.tobytes() for result in batch}) == 12
@@ -92,7 +94,8 @@ def test_a_failing_picture_is_tried_four_times_and_reported(model, monkeypatch):
 
 
 def test_describe_uses_the_pictures_own_pixels(model, picture):
-    small, large = model.describe(picture), model.describe(picture.resize((512, 512)))
+    small = model.describe(picture)
+    large = model.describe(picture.resize((512, 512)))
     assert [item.attributes for item in small.objects] == [item.attributes for item in large.objects]
     assert np.allclose(
         [(4 * o.x, 4 * o.y) for o in small.objects], [(o.x, o.y) for o in large.objects], atol=4
@@ -122,8 +125,9 @@ def test_check_gives_a_verdict_a_relation(model, picture):
 
 
 def test_rank_reads_once_and_takes_impossible_candidates(model, picture, monkeypatch):
-    reads, read = [], model.engine.read
-    monkeypatch.setattr(model.engine, "read", lambda pictures: reads.append(1) or read(pictures))
+    reads = []
+    find = model.engine.find
+    monkeypatch.setattr(model.engine, "find", lambda pictures: reads.append(1) or find(pictures))
     texts = ["a cube right of a sphere", "a cube on a can and under the can", SIMPLE, "a green cube"]
     ranked = model.rank(picture, texts)
     assert (ranked[0].index, [item.holds for item in ranked], reads) == (2, [True, False, False, False], [1])
@@ -136,10 +140,18 @@ def test_evaluation(model, rendered):
     for kind in ("generation", "editing", "equivalence"):
         assert all(row["n"] == 10 and row["accuracy"] >= 0.8 for row in scores[kind].values()), kind
     assert scores["retrieval"]["top_1"] >= 0.9
+    assert scores["generation"]["2"]["clear"] >= 0.8
+    assert scores["judge"]["accepts_true_other"] > 0.9 > 0.1 > scores["judge"]["accepts_false_other"]
+    rows = scores["statements"]
+    assert rows.keys() > {"near", "between", "in the middle", "exactly", "bigger", "mix of three"}
+    assert all(row["n"] == 10 and row["accuracy"] >= 0.8 for row in rows.values())
+    assert rows["mix of three"]["chance"] <= 0.3
 
 
-def test_evaluation_fails_a_model_with_its_relations_swapped(rendered):
+def test_evaluation_fails_a_model_with_its_relations_swapped(rendered, monkeypatch):
+    monkeypatch.setattr(statements, "requests", lambda *_: {})
     broken = wellposed.load(device="cpu")
+    broken.engine.tuning = replace(broken.engine.tuning, directions={})
     for tensor in (broken.engine.relations.out.weight, broken.engine.relations.out.bias):
         tensor[:] = tensor[torch.arange(len(tensor)) ^ 1]
     scores = wellposed.evaluate_relations(broken, data=rendered / "test_1R.npz", frechet=False)
@@ -162,6 +174,7 @@ def test_original_clevr(model, shared):
             "Upgrade",
         ),
         ("config.json", lambda data: data.replace(b'"size": [', b'"sise": ['), "damaged"),
+        ("config.json", lambda data: data.replace(b'"margin": 1.5', b'"margin": -1'), "margin"),
     ],
 )
 def test_damaged_models(tmp_path, name, damage, message):

@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import flat
 import numpy as np
 import pytest
+import torch
 
 import wellposed
 from wellposed.objects.learning import recipe
@@ -13,7 +15,9 @@ from wellposed.objects.learning.finishing import without_false_declarations
 
 
 def shorten(patch, **steps):
-    patch.setattr(recipe, "STAGES", [replace(stage, steps=steps[stage.name]) for stage in recipe.STAGES])
+    for name in ("STAGES", "PREDICATE_STAGES"):
+        stages = [replace(stage, steps=steps.get(stage.name, 2)) for stage in getattr(recipe, name)]
+        patch.setattr(recipe, name, stages)
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +28,13 @@ def trained(tmp_path_factory):
     index.write_text(
         index.read_text().replace("west of", "@").replace("next to", "west of").replace("@", "next to")
     )
-    words = flat.VOCABULARY | {"relations": [*flat.RELATIONS, "inside"]}
+    words = flat.VOCABULARY | {"opposites": [["inside", "east of"]]}
+    words |= {"relations": [*flat.RELATIONS, flat.PLACE, "inside"], "symmetric": ["west of"]}
     (folder / "vocabulary.json").write_text(json.dumps(words))
     with pytest.MonkeyPatch.context() as patch:
-        shorten(patch, find=250, locate=150, centre=60, name=150, draw=150, harden=30, space=500, relate=700)
-        return wellposed.train(
-            folder, folder / "model", vocabulary=folder / "vocabulary.json"
-        ), folder / "model"
+        objects = {"find": 250, "locate": 150, "centre": 60, "name": 150, "draw": 150, "harden": 30}
+        shorten(patch, **objects, space=500, relate=300, places=150, pairs=250)
+        return wellposed.train(folder, folder / "model"), folder / "model"
 
 
 @pytest.mark.parametrize(
@@ -45,9 +49,29 @@ def test_relations_mean_what_the_data_says(trained, said, meant):
     )
 
 
-def test_a_relation_that_no_caption_states_never_holds(trained):
-    (result,) = trained[0].generate("a disc inside a square")
-    assert not result.ok and "inside" not in {r.relation for r in trained[0].describe(result.image).relations}
+def test_a_place_is_learned_from_sentences(trained):
+    results = trained[0].generate(f"an orange disc {flat.PLACE}", 20)
+    assert sum(flat.is_north(flat.centres_of(result.image, "orange")) for result in results) >= 18
+
+
+def test_directions_come_from_the_data_and_not_from_names(trained):
+    assert trained[0].engine.tuning.directions == {"east of": [1, 0], "next to": [-1, 0]}
+
+
+def test_a_relation_that_no_caption_states_is_refused(trained):
+    with pytest.raises(wellposed.InputError, match="has not learned 'inside'"):
+        trained[0].generate("a disc inside a square")
+
+
+def test_a_start_keeps_all_but_the_new_relations(towers, tmp_path):
+    old = wellposed.load(Path(__file__).parents[1] / "samples" / "1" / "blocks", device="cpu")
+    old.save_pretrained(tmp_path / "old")
+    new = wellposed.train(towers, tmp_path / "new", start=tmp_path / "old", effort=0.001, device="cpu")
+    weights = new.engine.state_dict()
+    assert all(torch.equal(weights[key], value) for key, value in old.engine.state_dict().items())
+    assert list(new.engine.predicates) == ["places", "triples"]
+    with pytest.raises(wellposed.InputError, match="other attributes"):
+        wellposed.train(towers, tmp_path / "other", start="clevr")
 
 
 def test_editing_in_the_other_world(trained):
@@ -63,7 +87,7 @@ def test_a_run_leaves_a_model_samples_and_a_score(trained):
     model, folder = trained
     assert json.loads((folder / "config.json").read_text())["training"]["held_out"]["captions_read"] > 0.8
     assert sorted(path.stem for path in (folder / "samples").iterdir()) == ["draw", "generated", "name"]
-    assert model.vocabulary.opposites == ()  # declared, but untrue of the swapped words
+    assert model.vocabulary.opposites == ()  # declared, but untrue
 
 
 def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
@@ -72,5 +96,5 @@ def test_only_declarations_that_the_relations_bear_out_are_kept(model, clevr):
     ]
     readings = model.reader.readings(images)
     assert without_false_declarations(clevr, readings) == clevr
-    swapped = [replace(reading, odds=reading.odds[..., [4, 5, 2, 3, 0, 1]]) for reading in readings]
+    swapped = [replace(reading, odds=reading.odds[..., [4, 5, 2, 3, 0, 1, 6, 7]]) for reading in readings]
     assert without_false_declarations(clevr, swapped) == replace(clevr, stacking=(), tallest_stack=None)

@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 
 import wellposed
+from wellposed.evaluation.relations.testsets import TRUTH, truths_from
+from wellposed.io.files import locked
 from wellposed.language import labels
 from wellposed.language.consistency import require_possible
+from wellposed.language.variations import keeping
 from wellposed.worlds import catalog, make
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.catalog.clevr import PAINTS, WORLD
 from wellposed.worlds.looks import Camera
+from wellposed.worlds.world import MARGIN
 
 
 def test_relations_by_hand():
@@ -18,6 +22,42 @@ def test_relations_by_hand():
     table = WORLD.relations(positions, stacks == stacks[:, None])
     names = np.array(["left", "right", "front", "behind", "below", "above"])
     assert [" ".join(names[row]) for row in table[1]] == ["above", "", "left", "right front"]
+
+
+def test_other_relations_by_hand():
+    """Small spheres, which are 1 wide. The last is on the first."""
+    positions = np.array([[-3, 0, 0.5], [-1.1, 0, 0.5], [3, 0.3, 0.5], [0, -2, 0.5], [-3, 0, 1.5]])
+    pixels = WORLD.studio.camera.project(positions)[:, :2]
+    facts = WORLD.facts(WORLD.layout([(1, 0, 0, 0)] * 5, pixels, positions, WORLD.same_stack(positions)))
+    holding = {name: np.argwhere(table).tolist() for name, table in facts.items()}
+    assert holding["near"] == [[0, 1], [1, 0]]
+    assert [pair for pair in holding["far"] if pair[0] < pair[1]] == [[0, 2], [1, 2], [2, 3], [2, 4], [3, 4]]
+    assert holding["between"] == [[1, 0, 2], [1, 2, 0]]
+    places = {name: np.flatnonzero(facts[name]).tolist() for name in WORLD.vocabulary.relations_of(1)}
+    assert places == {
+        "on the left": [0, 4],
+        "on the right": [2],
+        "in the middle": [1],
+        "at the front": [3],
+        "at the back": [],
+    }
+
+
+def test_more_labels_are_true_and_leave_the_papers_alone(rendered, clevr):
+    data, truth = (np.load(folder / "train.npz") for folder in (rendered, rendered / "truth"))
+    whole = labels.decode(data["labels"], clevr, data["more_labels"])
+    truths = truths_from(WORLD, [truth[key] for key in TRUTH])
+    assert all(scene.accepts(caption, MARGIN) for scene, caption in zip(truths, whole))
+    assert {len(fact.arguments) for caption in whole for fact in caption.facts} == {1, 2, 3}
+    papers = labels.decode(data["labels"], labels.directed_only(clevr), data["more_labels"])
+    assert papers == [keeping(caption, labels.directed(clevr)) for caption in whole]
+    with pytest.raises(wellposed.InputError, match=r"more_labels\[0, 0, 0\] is 14"):
+        labels.decode(data["labels"], clevr, np.full_like(data["more_labels"], 14))
+
+
+def test_a_folder_takes_one_run_at_a_time(tmp_path):
+    with locked(tmp_path), pytest.raises(wellposed.InputError, match="Another run"):
+        wellposed.make_clevr(tmp_path, 10)
 
 
 @pytest.mark.parametrize("axis", [1, 2])
@@ -39,10 +79,15 @@ def test_labels_agree_with_the_truth(rendered, clevr, row):
     assert sorted(data) == ["ims", "labels"]
     assert data["ims"].shape == (10, 128, 128, 3) and data["labels"].shape == (10, row, 11)
     for index, description in enumerate(labels.decode(data["labels"], clevr)):
-        slots = [truth["attributes"][index].tolist().index(list(named)) for named in description.objects]
+        slots = [
+            truth["attributes"][index].tolist().index(list(clevr.indices(t))) for t in description.objects
+        ]
         stacks = truth["stack"][index]
         table = WORLD.relations(truth["position"][index], stacks == stacks[:, None])
-        assert all(table[slots[t.subject], slots[t.object], t.relation] for t in description.facts)
+        assert all(
+            table[*f.renumbered(slots).arguments, clevr.relation_index[f.predicate]]
+            for f in description.facts
+        )
 
 
 def test_objects_are_where_the_truth_says(rendered):
@@ -55,7 +100,8 @@ def test_objects_are_where_the_truth_says(rendered):
 
 
 def test_rendering_resumes_to_the_same_data(rendered, tmp_path, monkeypatch):
-    starts, render = [], make.render_examples
+    starts = []
+    render = make.render_examples
 
     def interrupted(world, seed, row, indices, varied):
         starts.append(indices.start)
@@ -73,6 +119,7 @@ def test_rendering_resumes_to_the_same_data(rendered, tmp_path, monkeypatch):
     assert starts == [0, 10, 10]
     resumed, whole = (np.load(folder / "train.npz") for folder in (tmp_path, rendered))
     assert np.array_equal(resumed["labels"], whole["labels"][:15])
+    assert np.array_equal(resumed["more_labels"], whole["more_labels"][:15])
     assert np.abs(resumed["ims"].astype(int) - whole["ims"][:15]).max() <= 1
 
 
@@ -84,14 +131,15 @@ def test_a_judge_that_saw_the_truth_would_agree_with_it(name):
         positions = np.array([solid.position for solid in scene.solids])
         assert np.array_equal(world.relations(positions, world.same_stack(positions)), world.truth(scene))
         attributes = [solid.attributes for solid in scene.solids]
-        assert world.is_sound(attributes, positions)
-        assert not world.is_sound(attributes, positions + np.array([0, 0, 0.4]))
+        assert world.is_physical(attributes, positions)
+        assert not world.is_physical(attributes, positions + np.array([0, 0, 0.4]))
         require_possible(description, world.vocabulary)
 
 
 @pytest.mark.parametrize(("name", "width"), [("rooms", 11), ("blocks", 3), ("toys", 11)])
 def test_other_worlds_write_the_papers_labels(name, width):
-    arrays = make.render_examples(world := load_world(name), 5, 3, range(4), varied=True)
+    world = load_world(name)
+    arrays = make.render_examples(world, 5, 3, range(4), varied=True)
     assert arrays["ims"].shape == (4, 128, 128, 3) and arrays["labels"].shape == (4, 3, width)
     for index, description in enumerate(labels.decode(arrays["labels"], world.vocabulary)):
         assert description == make.sample_example(world, 5, 3, index, varied=True)[1]

@@ -153,10 +153,11 @@ def _leads(engine: Engine, problem: Problem, scenes: Scenes) -> Iterator[tuple[T
     """
     unsure = torch.where(_free(problem), scenes.noise.clamp(min=engine.tuning.leeway), scenes.noise)
     scenes = scenes._replace(noise=unsure)
+    further = min(problem.margin, engine.tuning.further_margin)  # none, where no margin is asked for
     for key, (scene, relation, sign, arguments) in problem.signs.others.items():
         seen = engine.as_if_in_own_frame(scenes, problem.frame) if key == "places" else scenes
         odds = engine.network(key)(seen, scene, arguments)
-        yield scene, sign * odds.gather(1, relation[:, None])[:, 0]
+        yield scene, sign * odds.gather(1, relation[:, None])[:, 0] - further
 
 
 def _stacks(engine: Engine, problem: Problem) -> Tensor:
@@ -181,6 +182,12 @@ def _missing_gaps(engine: Engine, problem: Problem, z: Tensor, stacks: Tensor, m
     places = torch.stack([z[..., 0], feet], 2)
     scene, axis, greater, lesser = problem.signs.gaps
     return (wanted - places[scene, greater, axis] + places[scene, lesser, axis]).relu()
+
+
+def settled(engine: Engine, attributes: Tensor, z: Tensor) -> Tensor:
+    """The prior learned its scenes as they were read, errors included. Denoising takes those out."""
+    level = engine.tuning.settling
+    return engine.prior(Scenes.at(attributes, z, True, level)) if level else z
 
 
 def strain(engine: Engine, attributes: Tensor, z: Tensor, own_camera: bool) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wellposed.core.relation_model import MOST_OBJECTS
-from wellposed.language.description import Description
+from wellposed.language.description import Description, Fact
 from wellposed.objects import composing
 from wellposed.objects.casting import Cast, cast
 from wellposed.objects.engine import Engine, Objects
@@ -51,13 +51,14 @@ def _lay_out_alike(
     count = len(requests[0].cast.attributes)
     casts = [request.cast for request in requests for _ in range(CHAINS)]
     attributes = torch.tensor([item.attributes for item in casts], device=engine.device)
-    signs = composing.sign_tables(engine, [item.facts for item in casts], count)
+    signs = composing.sign_tables(engine, [item.facts + _side_by_side(engine, item) for item in casts], count)
     problem = composing.Problem(attributes, signs, True, engine.tuning.margin)
     noise = np.concatenate([composing.draw_noise(request.rng, CHAINS, count) for request in requests], 1)
     history: list[Tensor] = []
     z = composing.arrange(
         engine, problem, torch.from_numpy(noise).to(engine.device), _in_line(engine, casts), history.append
     )
+    z = composing.settled(engine, attributes, z)
     strain = composing.strain(engine, attributes, z, True).amax(1)
     flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
     flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)
@@ -71,6 +72,22 @@ def _lay_out_alike(
         earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in steps]
         layouts.append([Objects(attributes[chain], step, codes) for step in (*earlier, boxes)])
     return layouts
+
+
+def _side_by_side(engine: Engine, item: Cast) -> list[Fact]:
+    """Denials that keep "between" from being drawn as a tower, where things can stand beside each other."""
+    stacking = engine.vocabulary.stacking
+    if not engine.tuning.directions or any(
+        fact.predicate in stacking and not fact.negated for fact in item.facts
+    ):
+        return []
+    triples = (fact.arguments for fact in item.facts if len(fact.arguments) == 3 and not fact.negated)
+    return [
+        Fact(name, (subject, other), True)
+        for subject, *others in triples
+        for other in others
+        for name in stacking
+    ]
 
 
 def _row(engine: Engine, item: Cast) -> list[int]:

@@ -21,7 +21,6 @@ LEAST_NOISE = 0.01
 MOST_NOISE = 2.0
 NEVER = -20.0  # the log-odds of what cannot hold
 BENEFIT = 0.35  # of the doubt: the higher, the more readily a relation is taken to hold
-PREDICATE_BENEFIT = 0.08  # less, since its captions state a relation right up to its bounds
 
 
 class Scenes(NamedTuple):
@@ -186,7 +185,7 @@ class Predicates(SceneNetwork):
         truth = F.logsigmoid(table.flatten(1, -2))
         reticence = 5 * self.reticence[0] + self.reticence[1] * math.log(table.shape[1])
         chosen = torch.cat([truth, reticence.expand(len(truth), 1, -1)], 1).log_softmax(1)
-        gain = chosen + PREDICATE_BENEFIT * F.pad(truth, (0, 0, 0, 1))
+        gain = chosen + BENEFIT * F.pad(truth, (0, 0, 0, 1))
         return -(gain.gather(1, stated.clamp(min=0)[:, None])[:, 0] * (stated >= 0)).sum(1).mean()
 
 

@@ -103,7 +103,6 @@ def predicates_loss(engine: Engine, key: str, corpus: Corpus, seen: Sightings) -
     # Where few captions state these relations, those that do are drawn more often.
     repeats = int(usable.sum()) // (2 * len(speaking))
     pool = torch.cat([usable.nonzero()[:, 0], speaking.repeat(repeats)])
-    pool = torch.cat([pool, pool[pool < corpus.drawn]])
 
     def loss() -> Tensor:
         chosen, objects = seen.scenes(pool, OBJECTS_IN_BATCH[network.arity])
