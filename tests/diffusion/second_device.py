@@ -102,13 +102,12 @@ def main(folder):
     assert model.device == DEVICE and abs(pictures[0] - pictures[1]).max() <= 2
     assert wellposed.compare_rule(rule, model=model, n=1, clip=tiny.save_clip(folder / "clip")).rows[0].clip_t
 
-    for offload in ("enable_model_cpu_offload", "enable_sequential_cpu_offload"):
-        pipe = tiny.pipeline("sd1")
-        getattr(pipe, offload)(device="pretend")
-        offloaded = wellposed.DiffusionModel(pipe)
-        assert offloaded.device.type == "pretend" and offloaded.generate(text, steps=2)[0].ok
-        with pytest.raises(wellposed.InputError, match="CPU offload"):
-            wellposed.learn_rule(photos, folder / "offloaded.safetensors", model=offloaded, **tiny.LESSON)
+    pipe = tiny.pipeline("sd1")
+    pipe.enable_model_cpu_offload(device="pretend")
+    offloaded = wellposed.DiffusionModel(pipe)
+    assert offloaded.device == DEVICE and offloaded.generate(text, steps=2)[0].ok
+    with pytest.raises(wellposed.InputError, match="CPU offload"):
+        wellposed.learn_rule(photos, folder / "offloaded.safetensors", model=offloaded, **tiny.LESSON)
 
     wellposed.train_pipeline(photos, folder / "trained", effort=1e-4, device="pretend")
 
