@@ -17,6 +17,16 @@ def pytest_collection_finish():
     gc.freeze()  # else every full collection sweeps the imported libraries
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton reports its objects as leaks
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("WELLPOSED_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def clevr():
     return Vocabulary.load("clevr")

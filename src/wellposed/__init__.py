@@ -23,6 +23,11 @@ lazy from wellposed.evaluation.rules.ablating import ablate_rule
 lazy from wellposed.evaluation.rules.comparing import compare_rule
 lazy from wellposed.evaluation.rules.protocol import evaluate_rules
 lazy from wellposed.evaluation.steering.protocol import evaluate_steering
+lazy from wellposed.jobs.finding import find
+lazy from wellposed.jobs.report import write_report
+lazy from wellposed.jobs.scored import Scored
+lazy from wellposed.jobs.scoring import score
+lazy from wellposed.jobs.summary import Summary
 lazy from wellposed.jobs.synthesis import synthesize
 lazy from wellposed.jobs.training import train, train_pipeline
 lazy from wellposed.models import load
@@ -47,7 +52,9 @@ __all__ = [
     "Rule",
     "RuleSettings",
     "Scene",
+    "Scored",
     "Steering",
+    "Summary",
     "Verdict",
     "ablate_rule",
     "attach",
@@ -56,11 +63,13 @@ __all__ = [
     "evaluate_relations",
     "evaluate_rules",
     "evaluate_steering",
+    "find",
     "learn_rule",
     "load",
     "make_clevr",
     "make_data",
     "make_orchard",
+    "score",
     "serve",
     "steer",
     "synthesize",
@@ -68,4 +77,5 @@ __all__ = [
     "train_clip",
     "train_judge",
     "train_pipeline",
+    "write_report",
 ]

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
+
+from wellposed.core import showing
 
 ROOT = Path(__file__).parents[2]
 TEXT = "a red cube left of a blue sphere"
@@ -45,6 +47,39 @@ def test_generate_describe_check_rank_edit(run):
     assert run("check", "b.png", "the cube right of the sphere")[0] == 0
 
 
+def test_the_reading_is_shown_and_an_edit_says_what_it_did(run):
+    reading = "a red cube to the left of a blue sphere"
+    assert run("parse", TEXT)[1] == f"{reading}\n"
+    parsed = json.loads(run("parse", TEXT, "--json")[1])
+    assert [thing["name"] for thing in parsed["objects"]] == ["red cube", "blue sphere"]
+    assert (
+        parsed["relations"][0].items()
+        >= {"subject": 0, "relation": "left", "object": 1, "negated": False}.items()
+    )
+    assert json.loads(run("parse", "remove the ball", "--json")[1])["changes"]
+    assert (
+        run("generate", TEXT, "-o", "a.png")[2] == run("check", "a.png", TEXT)[2] == f"Read as: {reading}\n"
+    )
+    status, _, errors = run("edit", "a.png", "remove the ball", "-o", "b.png")
+    assert status == 0 and "Read as: remove the sphere" in errors and "Changed: removed the" in errors
+
+
+def test_show_draws_boxes_and_verdicts(run):
+    run("generate", TEXT, "-o", "a.png")
+    Path("list.txt").write_text(f"a green cube\n{TEXT}\n")
+    assert run("describe", "a.png", "--show", "seen.png")[0] == 0
+    assert run("check", "a.png", "a cube right of a ball", "--show", "false.png")[0] == 1
+    assert run("rank", "a.png", "--from", "list.txt", "--show", "best.png")[0] == 0
+    expected = {
+        "seen": showing.COLORS[:2],
+        "false": [showing.COLORS[1], showing.FAILS],
+        "best": [showing.HOLDS],
+    }
+    for name, colors in expected.items():
+        present = {color for _, color in Image.open(f"{name}.png").getcolors(2**20)}
+        assert {*map(ImageColor.getrgb, colors)} <= present
+
+
 def test_a_list_is_drawn_in_line_order(run):
     Path("list.txt").write_bytes(b"\xef\xbb\xbfa cube\r\n\r\n  a sphere \r\n")
     assert run("generate", "--from", "list.txt", "-n", 2, "-o", "out")[0] == 0
@@ -61,7 +96,15 @@ def test_a_list_is_drawn_in_line_order(run):
         ("generate 'a cube' -n 2 -o x.png", "folder"),
         ("generate 'a cube' -n 0 -o x", "not 0"),
         ("generate 'a cube' --seed -1 -o x", "seed"),
-        ("generate 'a cube' -o x.jpg", ".png"),
+        ("generate 'a cube' -o x.eps", "x.eps"),
+        ("generate 'a cube'", "-o"),
+        ("generate 'a cube' --model photos -o x.png", "does not draw"),
+        ("describe in.png --nouns dog", "--nouns is not for clevr"),
+        ("check in.png 'a cube' --detector someone/owl", "--detector is not for clevr"),
+        ("score . --model blocks-pixels", "does not find objects"),
+        ("score . --report list.txt", ".html"),
+        ("find 'a cube' absent", "absent"),
+        ("parse 'a red cube to the lfet of a ball'", "lfet"),
         ("generate 'a cube' -o list.txt/x.png", "list.txt"),
         ("generate 'a cube' --model nothing -o x.png", "no model nothing"),
         ("generate 'a cube' --device abacus -o x.png", "abacus"),

@@ -1,19 +1,21 @@
 """Files with one description a line."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from wellposed.errors import InputError
 from wellposed.io.files import read_text
 
 
-def on_lines[Outcome](path: Path, work: Callable[[list[str]], Outcome]) -> Outcome:
-    """Work on the lines that are not blank. An error about one of them gets its number."""
+@contextmanager
+def descriptions_in(path: Path) -> Iterator[list[str]]:
+    """The lines that are not blank. Within the block, an error about one of them gets its number."""
     lines = [line.strip() for line in read_text(path).split("\n")]
     if not any(lines):
         raise InputError(f"{path} holds no descriptions.")
     try:
-        return work([line for line in lines if line])
+        yield [line for line in lines if line]
     except InputError as error:
         if not isinstance(error.description, str):
             raise

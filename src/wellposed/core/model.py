@@ -75,6 +75,10 @@ class Model:
     def wording(self, description: Text) -> str:
         return description if isinstance(description, str) else self.vocabulary.text(description)
 
+    def reading(self, description: Text) -> str:
+        """How a text is read, in one line of plain words."""
+        return self.vocabulary.reading(self.understand(description))
+
     def open(self, image: Picture) -> Image.Image:
         """The picture as the model takes it. A kind refuses here the pictures that it cannot judge."""
         return read_image(image)

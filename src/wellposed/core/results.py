@@ -7,7 +7,7 @@ from PIL import Image
 
 from wellposed.core.scene import Scene
 from wellposed.io.files import PathLike
-from wellposed.io.images import write_gif, write_png
+from wellposed.io.images import write_gif, write_image
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Result:
         return {"description": self.description, "seed": str(self.seed)}
 
     def save(self, path: PathLike) -> None:
-        """Write the picture. A PNG holds the description and the seed as text."""
-        write_png(path, self.image, self.notes)
+        """Write the picture in the format that its name says. A PNG holds the description and the seed."""
+        write_image(path, self.image, self.notes)
 
     def save_gif(self, path: PathLike) -> None:
         write_gif(path, [*self.frames, self.image])

@@ -64,7 +64,9 @@ def boxed(image: Image.Image, found: Sequence[Mark], side: int = SIDE) -> Image.
     return shown
 
 
-def with_verdicts(image: Image.Image, check: Check) -> Image.Image:
+def checked(picture: Image.Image, check: Check, vocabulary: Vocabulary) -> Image.Image:
+    """The picture with the objects that were meant boxed, and the verdicts beneath."""
+    image = boxed(picture, marks_of_check(check, picture.size, vocabulary))
     lines = []
     for verdict in check.verdicts:
         text = f"holds: {verdict.statement}" if verdict.holds else f"fails: {verdict.statement}"

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from wellposed.errors import InputError
+from wellposed.fitting.modes import training_modes
 from wellposed.fitting.runs import Training
 from wellposed.io.files import PathLike
 from wellposed.models import KINDS, load, options_for
 
 
+@training_modes()
 def train(
     data: PathLike,
     out: PathLike,
@@ -21,8 +23,8 @@ def train(
 ) -> Any:
     """Train a model into the folder `out`, or resume the run that is there. Returns the model.
 
-    `effort` scales the steps. `options` are the engine's own: `vocabulary` and `also_read` for `objects`;
-    `vocabulary`, `preset`, `embedding`, `text_encoder`, `holistic` and `augment` for `pixels`.
+    `effort` scales the steps. `options` are the engine's own: `vocabulary`, `also_read` and `start` for
+    `objects`; `vocabulary`, `preset`, `embedding`, `text_encoder`, `holistic` and `augment` for `pixels`.
     """
     if engine not in KINDS:
         raise InputError(f"The engine must be one of {', '.join(KINDS)}, not {engine!r}.")

@@ -1,0 +1,31 @@
+"""Render a labelled data set. Repeat the command to resume."""
+
+from argparse import ArgumentParser, Namespace
+
+import wellposed
+from wellposed.cli.options import add_out, add_seed, given, refuse, require_alone
+from wellposed.worlds.catalog import world_names
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("world", choices=[*world_names(), "orchard"])
+    parser.add_argument("-n", type=int, required=True, help="training pictures")
+    add_out(parser, "a folder")
+    add_seed(parser)
+    add = parser.add_argument_group("rendered worlds").add_argument
+    add("--test-size", type=int, metavar="N", help="pictures a test set (default: n / 20, up to 1000)")
+    add("--varied", action="store_true", help="vary the camera, light and floor")
+    add = parser.add_argument_group("orchard").add_argument
+    add("--kinds", nargs="+", metavar="KIND", help="such as apple pear (default: all eight)")
+    add("--attached", action="store_true", help="photos for a rule: all fruit hangs, in a subfolder a kind")
+
+
+def run(options: Namespace) -> None:
+    require_alone("`data`")
+    if options.world == "orchard":
+        refuse(options, "the orchard", "test_size", "varied")
+        print(wellposed.make_orchard(options.out, options.n, **given(options, "seed", "kinds", "attached")))
+    else:
+        refuse(options, options.world, "kinds", "attached")
+        settings = given(options, "test_size", "seed", "varied")
+        print(wellposed.make_data(options.world, options.out, options.n, **settings))

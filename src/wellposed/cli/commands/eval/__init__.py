@@ -1,0 +1,1 @@
+"""Score a model with a judge of its own."""

@@ -1,0 +1,98 @@
+"""Draw pictures of a description. Repeat the command to resume."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from pathlib import Path
+
+lazy from tqdm import tqdm
+
+import wellposed
+from wellposed.cli.lines import descriptions_in
+from wellposed.cli.options import (
+    DRAWING,
+    add_drawing,
+    add_model,
+    add_out,
+    add_seed,
+    chosen_model,
+    drawing_settings,
+    given,
+    refuse,
+)
+from wellposed.cli.output import complain, remark, report
+from wellposed.errors import InputError
+lazy from wellposed.jobs.drawing import PictureJob
+lazy from wellposed.models import load_relations
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("description", nargs="?", help='such as "a red cube left of a blue sphere"')
+    source.add_argument("--from", dest="source", type=Path, metavar="FILE", help="one description a line")
+    source.add_argument("--random", type=int, metavar="N", help="an imagefolder of N random descriptions")
+    add_out(parser, "OUT.png, or a folder for 00000.png and so on")
+    parser.add_argument(
+        "-n", type=int, default=1, help="pictures of each description; picture i has seed S + i"
+    )
+    add_seed(parser)
+    add_model(parser)
+    parser.add_argument(
+        "--gif", action="store_true", help="also write the sampling, as a GIF beside each picture"
+    )
+    add = parser.add_argument_group("synthetic data").add_argument
+    add(
+        "--imagefolder",
+        action="store_true",
+        help="also write captions, boxes and relations to metadata.jsonl",
+    )
+    add(
+        "--relations", type=int, metavar="K", help="in each random description (default: 1, 2 and 3 by turns)"
+    )
+    add = add_drawing(parser).add_argument
+    add("--width", type=int, metavar="PX", help="(default: the model's own)")
+    add("--height", type=int, metavar="PX", help="(default: the model's own)")
+
+
+def run(options: Namespace) -> int:
+    with descriptions_in(options.source) if options.source else nullcontext([options.description]) as texts:
+        if options.imagefolder or options.random is not None:
+            return _write_imagefolder(options, texts)
+        return _write_pictures(options, texts)
+
+
+def _write_pictures(options: Namespace, texts: list[str]) -> bool:
+    refuse(options, "given descriptions", "relations")
+    model = chosen_model(options)
+    settings = drawing_settings(options, model)
+    job = PictureJob(model, texts, options.n, options.out, options.seed, settings)
+    written = job.start([*filter(None, [options.source]), *(options.rules or ())], options.overwrite)
+    if len(texts) == 1 and options.steering != 0:
+        remark(f"Read as: {model.reading(texts[0])}")
+    failed = False
+    for path, trouble in tqdm(written, total=len(job.own), unit="picture", delay=2):
+        print(path)
+        if trouble:
+            complain(f"{path} {trouble}")
+            failed = True
+    return failed
+
+
+def _write_imagefolder(options: Namespace, texts: list[str]) -> bool:
+    refuse(options, "an imagefolder", "gif", "precision", "prediction", "config", *DRAWING)
+    is_random = options.random is not None
+    if is_random and options.n != 1:
+        raise InputError("-n is not for --random, which draws one picture of each description.")
+    model = load_relations(options.model, options.device)
+    left_out = wellposed.synthesize(
+        options.out,
+        options.random if is_random else options.n,
+        model=model,
+        descriptions=None if is_random else texts,
+        **given(options, "relations", "seed", "overwrite"),
+    )
+    if options.description is not None:
+        remark(f"Read as: {model.reading(options.description)}")
+    report(options.out)
+    if left_out:
+        complain(f"{left_out} pictures failed their checks, and were left out.")
+    return left_out > 0

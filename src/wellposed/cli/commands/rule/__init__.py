@@ -1,0 +1,1 @@
+"""Learn a rule from photos, for Stable Diffusion."""

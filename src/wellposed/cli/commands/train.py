@@ -1,0 +1,56 @@
+"""Train a model. Repeat the command to resume."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import wellposed
+from wellposed.cli.options import add_training, given
+from wellposed.cli.output import report
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_training(parser)
+    parser.add_argument(
+        "--engine",
+        default="objects",
+        help="objects (the default); pixels, the paper's model; photos, from COCO-format files; "
+        "or diffusion, a small text-to-image pipeline",
+    )
+    add = parser.add_argument_group("objects").add_argument
+    add(
+        "--start", metavar="MODEL", help="keep this model's reading and painting, and learn only arrangements"
+    )
+    add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
+    add = parser.add_argument_group("pixels").add_argument
+    add(
+        "--preset",
+        choices=["small", "paper"],
+        help="32 px for a CPU, or the authors' 128 px (default: small)",
+    )
+    add(
+        "--embedding",
+        choices=["attributes", "phrases", "sentence"],
+        help="of a relation (default: attributes)",
+    )
+    add("--text-encoder", metavar="MODEL", help="a folder or hub id, for phrases or sentence (default: CLIP)")
+    add("--holistic", action="store_true", help="the baseline: one condition for a whole description")
+    add("--augment", action="store_true", help="crop and tint the pictures of the replay buffer")
+
+
+def run(options: Namespace) -> None:
+    names = vars(options).keys() - {"data", "out", "run"}
+    model = wellposed.train(options.data, options.out, **given(options, *sorted(names)))
+    info = getattr(model, "info", {})
+    report(_text(options.out, info) if "captions_read" in info.get("held_out", ()) else options.out)
+
+
+def _text(folder: str, info: dict[str, Any]) -> str:
+    held_out = info["held_out"]
+    text = (
+        f"{folder}: of {held_out['pictures']} held-out captions, the model finds "
+        f"{held_out['captions_read']:.1%} true of their pictures, and draws "
+        f"{held_out['captions_drawn']:.1%} right at the first try, by its own check."
+    )
+    if "chosen_step" in info:
+        text += f" It is the average at step {info['chosen_step']}; rollbacks: {info['rollbacks']}."
+    return text
