@@ -2,25 +2,57 @@
 
 command  = add clause
          | (move | put | make) things goal (and things goal)*
-         | remove things [except things]  |  keep only things
+         | remove things  |  keep only things
          | (make | change) things [to] result (and things [to] result)*
          | (grow | shrink) things
-         | replace things with noun  |  swap things (and | with) things
+         | replace things with noun  |  swap things [with things]
 things   = noun modifier* (and noun modifier*)* [except things]
 """
 
 from collections.abc import Callable, Iterator
 
+from wellposed.language.description import Value
 from wellposed.language.grammar import COPULAS, ITEMS, SEPARATORS, Grammar
 from wellposed.language.lexer import Token
-from wellposed.language.syntax import Clause, Command, Link, Noun, Order, Predicate, Quality, Unreadable
+from wellposed.language.syntax import Clause, Command, Link, Noun, Order, Part, Predicate, Quality, Unreadable
 
 _FRAMING = ("draw", "put", "make", "stack", "line up", "add")
 _UNCLEAR_GOAL = 'it is unclear which relation says where it goes. Put "that is" before the other.'
-_HEADING = ("to ", "onto", "toward", "closer", "nearer", "away", "into", "further", "farther", "all the way")
+# How the words for where a thing goes begin, unlike those for where it is.
+_HEADING = ("to ", "onto", "toward", "closer", "nearer", "away", "into", "all the way", "over to", "off")
 
 
 class CommandGrammar(Grammar):
+    def framed(self, is_first: bool) -> Iterator[Clause]:
+        """The clauses of a description, in which a verb may only ask for a picture: "draw", "put"."""
+        for clause in self.clauses():
+            is_first = False
+            yield clause
+        while self.role == "verb":
+            verb = self.take(Token)
+            if not self._is_framing(verb, is_first):
+                raise Unreadable(f'"{verb.text}" asks for a change to a picture, which only `edit` makes.')
+            for clause in self._arranged(verb, list(self.clauses())):
+                is_first = False
+                yield clause
+
+    def _is_framing(self, verb: Token, is_first: bool) -> bool:
+        """In "draw a cube. Add a ball and make it red", the later verbs go on describing."""
+        is_definite = self.is_definite(self.position)
+        if verb.meaning == "add" or (verb.meaning == "make" and is_definite):
+            return not is_first
+        return verb.meaning in _FRAMING or (verb.text == "paint" and not is_definite)
+
+    def _arranged(self, verb: Token, clauses: list[Clause]) -> list[Clause]:
+        """The verb of "stack three cubes" says how they stand, unless a relation does."""
+        if verb.meaning in ("stack", "line up") and clauses:
+            predicates = clauses[0].predicates
+            is_placed = verb.meaning == "stack" and any(isinstance(p, Link) for p in predicates)
+            if not is_placed and not any(isinstance(predicate, Order) for predicate in predicates):
+                relation = "above" if verb.meaning == "stack" else "left"
+                predicates.append(Order("order", relation, False, verb.start, verb.end))
+        return clauses
+
     def statements(self) -> Iterator[Clause | Command]:
         while True:
             separators = self.skip(SEPARATORS)
@@ -31,299 +63,270 @@ class CommandGrammar(Grammar):
                 yield from self._command(self.take(Token))
                 self.is_command = False
             elif self._is_exchange():
-                subjects, _ = self._things()
-                self.position = self.after(self.position, COPULAS) + 1
-                subjects += self._things()[0] if self.skip(("with",)) else []
-                yield Command("swap", subjects)
+                yield self._exchange()
             else:
                 yield from self.clause(separators)
 
-    def framed(self, is_first: bool) -> Iterator[Clause]:
-        """The clauses of a description, in which a verb may only ask for a picture: "draw", "put"."""
-        yield from self.clauses()
-        while self.role == "verb":
-            verb = self.take(Token)
-            is_first = is_first and self.roles.index("verb") == self.position - 1 and self._opens(verb)
-            if not self._is_framing(verb, is_first):
-                raise Unreadable(f'"{verb.text}" asks for a change to a picture, which only `edit` makes.')
-            yield from self._arranged(verb, list(self.clauses()))
-            is_first = False
-
-    def _opens(self, verb: Token) -> bool:
-        return "noun" not in self.roles[: self.position]
-
-    def _is_framing(self, verb: Token, is_first: bool) -> bool:
-        noun = self.parts[self.position]
-        is_definite = isinstance(noun, Noun) and noun.is_definite
-        if verb.meaning == "add" or (verb.meaning == "make" and is_definite):
-            return not is_first
-        return verb.meaning in _FRAMING or (verb.text == "paint" and not is_definite)
-
-    def _arranged(self, verb: Token, clauses: list[Clause]) -> list[Clause]:
-        """ "Stack three cubes" says how they stand, unless a relation does."""
-        if verb.meaning in ("stack", "line up") and clauses:
-            predicates = clauses[0].predicates
-            is_placed = verb.meaning == "stack" and any(isinstance(p, Link) for p in predicates)
-            if not is_placed and not any(isinstance(predicate, Order) for predicate in predicates):
-                relation = "above" if verb.meaning == "stack" else "left"
-                predicates.append(Order("order", relation, False, verb.start, verb.end))
-        return clauses
-
     def _is_exchange(self) -> bool:
         """As in "the cube and the ball should trade places"."""
-        return self.roles[self.after(self.position, ("noun", "and", *COPULAS))] == "trade places"
+        return "trade places" in self.roles[self.position : self.position + 6] and self.role == "noun"
+
+    def _exchange(self) -> Command:
+        things = self._identified()
+        self.skip(COPULAS)
+        if not self.skip(("trade places",)):
+            raise self.unexpected()
+        if self.skip(("with",)):
+            things += self._identified()
+        return Command("swap", things)
 
     def _command(self, verb: Token) -> Iterator[Clause | Command]:
-        noun = self.parts[self.position]
-        is_definite = isinstance(noun, Noun) and noun.is_definite
         kind = verb.meaning
+        is_definite = self.is_definite(self.position)
+        is_alteration = kind == "make" and self.roles[self.position + 1] == "quality"
         if kind == "unknown":
             raise Unreadable(f'"{verb.text}" is not an edit that can be made.')
-        if kind == "make" and self._is_exchange():
-            return
-        if kind == "draw" and (is_definite or verb.text.split()[0] not in ("draw", "create")):
+        if kind in ("make", "draw") and self._is_exchange():
+            yield self._exchange()
+        elif kind == "draw" and (is_definite or verb.text not in ("draw", "create")):
             self.is_command = False
             yield from self.clause([])
-        elif kind == "add" or (kind in _FRAMING and not is_definite and not self._is_alteration()):
+        elif kind == "add" or (kind in _FRAMING and self._is_new() and not is_alteration):
             yield from self._addition(verb)
         elif kind in ("move", "put", "stack", "line up"):
             yield from self._repeated(verb, self._move)
         elif kind in ("remove", "take", "keep"):
             yield self._removal(verb)
         elif kind in ("swap", "replace"):
-            yield from self._repeated(verb, self._exchange)
+            yield from self._repeated(verb, self._replacement)
         else:
             yield from self._repeated(verb, self._alteration)
 
-    def _is_alteration(self) -> bool:
-        """As in "make a cube red"."""
-        return self.roles[self.position : self.position + 2] == ["noun", "quality"] and (
-            self.parts[self.position - 1].text == "make"  # type: ignore[union-attr]
-        )
+    def _is_new(self) -> bool:
+        """Whether an indefinite noun follows. In "put cube on ball", "the" is left out."""
+        noun = self.parts[self.position]
+        if not isinstance(noun, Noun):
+            return noun.role != "attribute"
+        return not noun.is_definite and (noun.determiner is not None or noun.number is not None)
 
-    def _repeated(self, verb: Token, read: Callable[[Token], Iterator[Command]]) -> Iterator[Command]:
+    def _repeated(self, verb: Token, read: Callable[[Token], Command]) -> Iterator[Command]:
         """In "make the cube red and the ball blue", the verb serves twice."""
-        yield from read(verb)
+        yield read(verb)
         while True:
             end = self.after(self.position, SEPARATORS)
             if end == self.position or self.roles[end] != "noun" or self.roles[end + 1] in COPULAS:
                 return
             self.position = end
-            yield from read(verb)
+            yield read(verb)
 
     def _addition(self, verb: Token) -> Iterator[Clause | Command]:
-        self.is_command = self.roles[self.position + 1] != "quality"
-        if self.role == "noun" and self.roles[self.position + 1] == "instead of":
+        following = self.roles[self.position + 1]
+        if following == "instead of" or (following == "for" and verb.text == "substitute"):
             result = self._result()
             self.position += 1
-            yield Command("alter", self._things()[0], result)
+            yield Command("alter", self._identified(), result)
             return
+        if verb.meaning == "add" and self.is_definite(self.position):
+            raise Unreadable('"add" takes a new object, as in "add a cube".')
+        self.is_command = following != "quality"
         clauses = self.clause([])
-        while self.roles[end := self.after(self.position, SEPARATORS)] in ITEMS and end > self.position:
-            self.position = end
+        while self.role in SEPARATORS and self.roles[self.after(self.position, SEPARATORS)] in ITEMS:
+            self.skip(SEPARATORS)
             clauses += self.clause([])
         for clause in self._arranged(verb, clauses):
             is_new = verb.meaning != "make" and not any(noun.is_definite for noun in clause.subjects)
-            if verb.meaning == "add" and clause is clauses[0] and not is_new:
-                raise Unreadable('"add" takes a new object, as in "add a cube".')
             yield Command("add", clause.subjects, clause.predicates) if is_new else clause
 
     def _things(self) -> tuple[list[Noun], list[Noun]]:
         """The things that a command is about, and those that it spares."""
         things = self._identified()
-        following = self.parts[self.after(self.position, (",",))]
-        is_exception = following.role == "except" or (
-            isinstance(following, Token) and following.text == "but"
-        )
-        if not is_exception or not any(noun.determiner == "all" or noun.is_plural for noun in things):
-            if not (is_exception and things[0].determiner == "they"):
-                return things, []
-        if self.roles[self.after(self.position, (",",)) + 1] != "noun":
+        end = self.after(self.position, (",",))
+        is_exception = self.roles[end] == "except" or self.text(end) == "but"
+        if is_exception and self.roles[end + 1] == "not":
+            end += 1
+        is_all = things[0].determiner in ("all", "they") or things[0].is_plural
+        if not (is_exception and is_all and self.roles[end + 1] == "noun"):
             return things, []
-        self.position = self.after(self.position, (",",)) + 1
+        self.position = end + 1
         if things[0].determiner == "they":  # "all but the cube"
-            things = [Noun(things[0].start, things[0].end, determiner="all", head="any")]
-        return things, self._identified()
+            things = [_everything(things[0])]
+        spared = self._identified()
+        for noun in spared:  # "all the cubes except the red one"
+            if noun.head in (None, "one") and not noun.is_pronoun:
+                noun.head = things[0].head
+                noun.values = things[0].values | noun.values
+        return things, spared
 
     def _identified(self) -> list[Noun]:
         things = []
         while True:
+            verb = self.parts[self.position - 1]
             noun = self.item()
-            if noun.determiner == "all" and noun.head == "any" and self._is_postfix():
+            is_taken = isinstance(verb, Token) and verb.meaning in ("remove", "move", "take")
+            if is_taken and self.role == "quality":  # "remove everything red", unlike "make everything red"
                 noun.describe(self.take(Quality).values)
             if not noun.is_pronoun:
-                noun.modifiers += self.modifiers()
+                noun.modifiers += self.modifiers(noun)
             things.append(noun)
             end = self.after(self.position, (",", "and"))
-            separator = self.parts[end - 1]
-            is_but = isinstance(separator, Token) and separator.text == "but"
-            if end == self.position or is_but or self.roles[end] != "noun" or self.roles[end + 1] in COPULAS:
+            is_listed = end > self.position and self.text(end - 1) != "but" and self.roles[end] == "noun"
+            if not is_listed or self.roles[end + 1] in COPULAS:
                 return things
             self.position = end
 
-    def _is_postfix(self) -> bool:
-        """As in "remove everything red", and unlike "make everything red"."""
-        verb = self.parts[self.position - 2]
-        return (
-            self.role == "quality" and isinstance(verb, Token) and verb.meaning in ("remove", "move", "take")
-        )
+    def belongs_in_list(self, noun: Noun, previous: Noun) -> bool:
+        """In "remove the cube behind the ball and the can", the can goes too."""
+        verb = self.latest_verb
+        if self.is_command and verb and verb.meaning in ("remove", "take", "keep", "swap", "replace"):
+            return False
+        is_alike = not self.is_command or noun.is_definite == previous.is_definite
+        return is_alike and super().belongs_in_list(noun, previous)
 
-    def _belongs_in_list(self, noun: Noun, previous: object, joiners: list[str]) -> bool:
-        return not self.is_identifying and super()._belongs_in_list(noun, previous, joiners)  # type: ignore[arg-type]
-
-    is_identifying = False
+    def identifies(self) -> bool:
+        link = self.parts[self.position]
+        if isinstance(link, Link):
+            is_replacing = link.text == "by" and not self.is_definite(self.position + 1)
+            return not link.is_comparison and not is_replacing
+        return super().identifies()
 
     def _removal(self, verb: Token) -> Command:
-        self.is_identifying = True
         things, spared = self._things()
-        self.is_identifying = False
         is_gone = bool(self.skip(("gone",)))
-        if verb.meaning == "take" and not is_gone and not verb.text.endswith("out"):
-            following = self.parts[self.after(self.position, SEPARATORS)]
-            if following.role == "verb":  # "take the ball and put it on the cube"
-                return Command("name", things)
-            raise self.unexpected()
+        if verb.meaning == "take" and not is_gone:
+            if self.roles[self.after(self.position, SEPARATORS)] != "verb":
+                raise Unreadable('"take" is understood in "take away". Or say "move".')
+            return Command("name", things)  # "take the ball and put it on the cube"
         if verb.meaning == "keep":
-            return Command(
-                "remove", [Noun(verb.start, verb.end, determiner="all", head="any")], spared=things
-            )
+            return Command("remove", [_everything(verb)], spared=things)
         return Command("remove", things, spared=spared)
 
-    def _move(self, verb: Token) -> Iterator[Command]:
+    def _move(self, verb: Token) -> Command:
         goal = self._goal_position(verb)
         hidden = self.roles[goal]
-        self.roles[goal] = "end"  # so that the things do not take the goal as a modifier
-        things, spared = self._things()
-        self.roles[goal] = hidden
+        self.roles[goal] = "end"  # so that the things do not take their goal for a modifier
+        try:
+            things, spared = self._things()
+        finally:
+            self.roles[goal] = hidden
         predicates = self.predicates([])
-        if verb.meaning in ("stack", "line up"):
-            self._arranged(verb, [Clause(things, predicates)])
-        if not predicates:
-            if self.role not in ("end", "verb", *SEPARATORS):
-                raise self.unexpected()
-            raise Unreadable(f'say where to {verb.text} it, as in "to the left" or "behind the cube".')
-        yield Command("move", things, predicates, spared)
+        self._arranged(verb, [Clause(things, predicates)])
+        if predicates:
+            return Command("move", things, predicates, spared)
+        if self.role not in ("end", "verb", *SEPARATORS):
+            raise self.unexpected()
+        raise Unreadable('say where it goes, as in "to the left" or "behind the cube".')
 
     def _goal_position(self, verb: Token) -> int:
         """Of the links that follow a thing, the first that says where it goes and not which it is."""
-        candidates: list[tuple[int, Link]] = []
-        position = self.position
+        links, end = self._candidate_goals()
+        if not links or self.roles[end] == "order":
+            return end
+        heading = [at for at, link in links.items() if _is_heading(link) or self.roles[at - 1] in COPULAS]
+        relations = [at for at, link in links.items() if link.kind != "place"] or [max(links)]
+        if heading and (verb.meaning == "move" or links[heading[0]].text.startswith("onto")):
+            with_objects = [at for at in heading if self.roles[at + 1] == "noun"]
+            if len(with_objects) > 1:
+                raise Unreadable(_UNCLEAR_GOAL)
+            position = heading[0]
+        elif verb.meaning == "move" and len(relations) > 1:
+            raise Unreadable(_UNCLEAR_GOAL)
+        else:
+            position = relations[0]
+        while self.roles[position - 1] in ("not", *COPULAS):
+            position -= 1
+        return position
+
+    def _candidate_goals(self) -> tuple[dict[int, Link], int]:
+        """The links that could begin the goal, by position, and where the command ends."""
+        links: dict[int, Link] = {}
+        position = self.position + 1
         while self.roles[position] not in ("end", "verb", "order"):
             part = self.parts[position]
             before = self.roles[max(0, position - 3) : position]
             if isinstance(part, Link) and before[-1] not in ("and", ",", "or", "nor"):
                 is_relative = before[-2:-1] == ["that"] or before == ["that", "is", "not"]
                 if not is_relative and before[-2:] != ["with", "noun"]:
-                    candidates.append((position, part))
-            elif candidates and part.role == "noun" and before[-1] in SEPARATORS:
-                if not self._is_triple(candidates[-1][1]) or position != candidates[-1][0] + 3:
+                    links[position] = part
+            elif links and part.role == "noun" and before[-1] in SEPARATORS:
+                triple = links.get(position - 3)
+                if triple is None or not self.is_triple(triple):
                     break
             position += 1
-        if not candidates or self.roles[position] == "order":
-            return position
-        heading = [(p, link) for p, link in candidates if _is_heading(link) or self.roles[p - 1] in COPULAS]
-        relations = [(p, link) for p, link in candidates if link.kind != "place"] or candidates[-1:]
-        if heading and (verb.meaning == "move" or heading[0][1].text.startswith("onto")):
-            if len(heading) > 1 and heading[0][1].takes_object and heading[1][1].takes_object:
-                raise Unreadable(_UNCLEAR_GOAL)
-            is_adverb = heading[0][1].kind in ("direction", "place") or not heading[0][1].takes_object
-            chosen = heading[0] if is_adverb or len(heading) == 1 else heading[-1]
-        elif verb.meaning == "move" and len(relations) > 1:
-            raise Unreadable(_UNCLEAR_GOAL)
-        else:
-            chosen = relations[0]
-        position = chosen[0]
-        while self.roles[position - 1] in ("not", *COPULAS):
-            position -= 1
-        return position
+        return links, position
 
-    def _exchange(self, verb: Token) -> Iterator[Command]:
-        self.is_identifying = True
+    def _replacement(self, verb: Token) -> Command:
         things, spared = self._things()
-        if self.role in ("with", "for", "into") or self._is_by():
+        if self.role in ("with", "for", "into") or self.text(self.position) == "by":
             self.position += 1
-            following = self.parts[self.position]
-            is_definite = isinstance(following, Noun) and following.is_definite
-            if not is_definite:
-                yield Command("alter", things, self._result(), spared)
-            elif verb.meaning == "swap":
-                yield Command("swap", things + self._things()[0])
-            else:
+            if not self.is_definite(self.position):
+                return Command("alter", things, self._result(), spared)
+            if verb.meaning != "swap":
                 raise Unreadable('"replace" takes a new object, as in "with a cube". Or say "swap".')
-        elif verb.meaning == "swap":
-            following = self.parts[self.position]
-            self.position += isinstance(following, Token) and following.text == "around"
-            yield Command("swap", things, spared=spared)
-        else:
-            raise self.unexpected()
-        self.is_identifying = False
+            noun = self.item()
+            noun.modifiers += self.modifiers(noun)
+            return Command("swap", [*things, noun])
+        if verb.meaning != "swap":
+            raise Unreadable('say what replaces it, as in "with a cube".')
+        if self.text(self.position) in ("around", "over"):
+            self.position += 1
+        return Command("swap", things, spared=spared)
 
-    def _is_by(self) -> bool:
-        link = self.parts[self.position]
-        return isinstance(link, Link) and link.text == "by"
-
-    def _identifies(self) -> bool:
-        link = self.parts[self.position]
-        is_comparison = isinstance(link, Link) and (link.kind == "same" or link.text.endswith(" than"))
-        return (
-            super()._identifies() and not is_comparison and not (self._is_by() and "with" not in self.roles)
-        )
-
-    def _alteration(self, verb: Token) -> Iterator[Command]:
-        if self.role == "attribute" and self.parts[self.position].text.startswith("its"):  # type: ignore[union-attr]
-            things, spared = [Noun(determiner="it")], list[Noun]()
+    def _alteration(self, verb: Token) -> Command:
+        is_own = self.role == "attribute" and self.text(self.position).startswith(("its", "their"))
+        if is_own:
+            owner = "it" if self.take(Token).text.startswith("its") else "they"
+            things = [Noun(determiner=owner)]
+            spared: list[Noun] = []
         else:
             self.skip(("attribute",))
             if verb.meaning == "make" and self._ends_in_link():
-                yield from self._move(verb)
-                return
+                return self._move(verb)
             things, spared = self._things()
-        self.skip(("attribute",))
+            self.skip(("attribute",))
         if verb.meaning in ("grow", "shrink", "scale"):
-            yield Command("alter", things, [self._growth(verb)], spared)
-        elif self.skip(("gone",)):
-            yield Command("remove", things, spared=spared)
-        else:
-            if self.role == "from" and self.roles[self.position + 1] in ("quality", "noun"):
-                self.position += 1
-                for noun in things:
-                    noun.describe(self._values())
-                self.position += 1
-            self.skip(("to", "into", *COPULAS))
-            yield Command("alter", things, self._result(), spared)
+            return Command("alter", things, [self._growth(verb)], spared)
+        if verb.meaning == "make" and self.skip(("gone",)):
+            return Command("remove", things, spared=spared)
+        if self.skip(("from",)):  # "from red to green"
+            before = self._values()
+            for noun in things:
+                noun.describe(before)
+        self.skip(("to", "into", *COPULAS))
+        return Command("alter", things, self._result(), spared)
 
-    def _values(self) -> list[tuple[str, str]]:
-        part = self.parts[self.position]
-        return part.values if isinstance(part, Quality) else [*part.values.items()]  # type: ignore[union-attr]
+    def _values(self) -> list[Value]:
+        if self.role == "quality":
+            return self.take(Quality).values
+        return [*self.take(Noun).values.items()]
 
     def _ends_in_link(self) -> bool:
         """Whether "make" says where a thing goes, as in "make the cube sit behind the ball"."""
-        position = self.position
+        position = self.position + 1
         has_link = False
-        while self.roles[position] in ("noun", "link", "that", "not", *COPULAS) or (
-            self.roles[position] == "and" and not has_link
-        ):
+        while True:
             part = self.parts[position]
+            previous = self.parts[position - 1]
             if isinstance(part, Link):
-                if part.kind == "same" or part.text.endswith("er than"):
+                if part.is_comparison:
                     return False
                 has_link = True
-            elif part.role == "noun" and position > self.position:
-                previous = self.parts[position - 1]
+            elif part.role == "noun":
                 if previous.role != "and" and not (isinstance(previous, Link) and previous.takes_object):
                     return False
+            elif part.role == "and" and has_link:
+                return True
+            elif part.role not in ("that", "not", "and", *COPULAS):
+                return has_link and part.role not in ("quality", "into", "to", "gone")
             position += 1
-        return has_link and self.roles[position] not in ("quality", "into", "to", "gone")
 
     def _growth(self, verb: Token) -> Quality:
-        growth = {"grow": 1, "shrink": -1}.get(verb.meaning, 0)
-        if verb.meaning == "scale":
-            direction = self.parts[self.position]
-            if not isinstance(direction, Link) or direction.text not in ("up", "down"):
-                raise Unreadable('"scale" needs "up" or "down".')
-            self.position += 1
-            growth = 1 if direction.text == "up" else -1
-        return Quality([], verb.start, verb.end, growth=growth)
+        if verb.meaning != "scale":
+            return Quality([], verb.start, verb.end, growth=1 if verb.meaning == "grow" else -1)
+        direction = self.text(self.position)
+        if direction not in ("up", "down"):
+            raise Unreadable('"scale" needs "up" or "down".')
+        self.position += 1
+        return Quality([], verb.start, verb.end, growth=1 if direction == "up" else -1)
 
     def _result(self) -> list[Predicate]:
         """What a thing becomes: "green", "bigger than the ball", "a small cylinder"."""
@@ -332,23 +335,31 @@ class CommandGrammar(Grammar):
             part = self.parts[self.position]
             if isinstance(part, Quality):
                 found.append(self.take(Quality))
-            elif isinstance(part, Link) and (found or part.kind == "same" or part.text.endswith("er than")):
+            elif isinstance(part, Link) and (found or part.is_comparison):
                 found += self.links(negated=False)
-            elif isinstance(part, Noun) and not found and not part.is_definite:
-                is_plain = not (part.excluded or part.modifiers or part.bounds or part.determiner == "no")
-                if not is_plain or (part.number or 1) > 1 or not (part.values or part.growth):
-                    raise Unreadable('say what each thing becomes, as in "a red cube".')
-                self.position += 1
-                found.append(Quality([*part.values.items()], part.start, part.end, growth=part.growth))
-            elif not found:
-                raise self.unexpected()
-            else:
+            elif found:
                 return found
+            elif isinstance(part, Noun) and not part.is_definite:
+                found.append(_as_quality(self.take(Noun)))
+            elif part.role == "end":
+                raise Unreadable('say what it becomes, as in "green" or "a red cube".')
+            else:
+                raise self.unexpected()
             end = self.after(self.position, (",", "and"))
             if self.roles[end] in ("quality", "link"):
                 self.position = end
 
 
+def _everything(words: Part) -> Noun:
+    return Noun(words.start, words.end, determiner="all", head="any")
+
+
+def _as_quality(noun: Noun) -> Quality:
+    is_plain = not (noun.excluded or noun.modifiers or noun.bounds or noun.determiner == "no")
+    if not is_plain or (noun.number or 1) > 1 or not (noun.values or noun.growth):
+        raise Unreadable('say what each thing becomes, as in "a red cube".')
+    return Quality([*noun.values.items()], noun.start, noun.end, growth=noun.growth)
+
+
 def _is_heading(link: Link) -> bool:
-    """Whether its words speak of motion."""
     return link.kind == "direction" or link.text in ("left", "right") or link.text.startswith(_HEADING)

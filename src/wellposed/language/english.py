@@ -24,6 +24,7 @@ ENDS = {
     "above": "at the top",
     "below": "at the bottom",
 }
+SIDE_OF_PLACE = {place: side for side, place in ENDS.items()}
 MIDDLE = "in the middle"
 # What stands in for a relation that a vocabulary lacks.
 FALLBACKS = {"on": "above", "under": "below"}
@@ -75,7 +76,7 @@ MUTUAL = {
 UNKNOWN_RELATIONS = """
 touching, touches, facing [away from|toward|towards], faces, holding, holds, wearing, carrying, against,
 leaning (on|against), across [from], opposite [to], around, surrounding, surrounds, surrounded by, among,
-amongst, along, outside [of], out of, off [of], through, past, beyond, toward, towards, at, part of,
+amongst, along, outside [of], through, past, beyond, toward, towards, at, part of,
 (at|on) the (edge|end|corner|top|bottom) of, (parallel|perpendicular|attached|connected) to,
 (covered|filled) (with|in|by), covering, (taller|shorter|higher|lower|wider|longer|heavier) than,
 (aligned|level|in line) with, in (a|the) corner [of], in a circle, diagonally, during, after, like, as
@@ -154,13 +155,13 @@ VERBS = {
     "let 's (have|see), we (have|see|need), you (can see|see)",
     "put": "put, place, position, set, arrange, lay",
     "line up": "line up",
-    "add": "add [in], insert, include, throw in",
+    "add": "add [in], insert, include, substitute, throw in",
     "move": "move, shift, slide, push, pull, drag, bring, nudge, relocate, reposition, send, scoot, lift",
     "remove": "remove, delete, erase, eliminate, get rid of, take (away|out), clear [away|out], discard, "
     "cut out, lose",
     "take": "take",
     "keep": "(keep|leave) (only|just), only (keep|leave)",
-    "make": "make",
+    "make": "make, let, get",
     "change": "change, turn, convert, transform, paint, repaint, color, colour, recolor, recolour, "
     "re (color|colour), dye, tint, resize, reshape, morph",
     "grow": "enlarge, grow, (scale|size|blow) up, increase the size of, expand",
@@ -208,16 +209,16 @@ ROLES = {
     "in all": "in total, in all, altogether, total",
     "it": "it, itself, he, she, him",
     "they": "they, them",
-    "each other": "each other, one another",
+    "each other": "each other, eachother, one another",
     "object": "object, thing, item, shape, solid",
     "objects": "objects, things, items, shapes, solids",
     "ones": "ones",
     "something": "something, anything",
     "everything": "everything",
-    "nothing": "nothing",
+    "nothing": "nothing, an empty (scene|picture|image|floor)",
     "else": "else",
     "non": "non",
-    "made of": "made (of|from|out of), colored, coloured, painted",
+    "made of": "made (of|from|out of), out of, colored, coloured, painted",
     "suffix": "sized, shaped, in (color|colour|size|shape), finish",
     "picture": PICTURES.replace("|", ", "),
     "row": "row, line",
@@ -236,27 +237,29 @@ ROLES = {
     "that": "that, which, who",
     "where": "where, in which",
     "of which": "of which, of whom",
-    "is": "is, 's, be, was, to be, being, (should|must|will|has to|needs to|ought to) [be], does, goes, go, "
+    "is": "is, (has|have) been, 's, be, was, to be, being, (should|must|will|has to|needs to|ought to) [be], does, goes, go, "
     "appears, (can be|is) (seen|found), so [that] (it|they) (is|'s|are|'re|sits|sit), become, becomes",
     "are": "are, 're, were, do, appear",
     "there": "there, here, this is",
     "with": "with",
     "without": "without",
     "has": "has [got], have [got], having, share, shares, sharing",
-    "except": "except [for], apart from, other than, besides, aside from, but not",
+    "except": "except [for], apart from, other than, besides, aside from",
     "instead of": "instead of, in place of",
     "into": "into",
+    "off": "off [of]",
     "to": "to",
     "for": "for",
     "from": "from",
     "of": "of",
-    "pose": "sit, sits, sitting, sat, seated, stand, stands, standing, lie, lies, lying, laying, lays, rests, "
-    "resting, placed, located, positioned, situated, arranged, perched, perches, balanced, balancing, "
-    "balances, hidden, hiding, hides, tucked, sandwiched, visible, present",
+    "pose": "(sit|sits|sitting|sat|seated|lie|lies|lying|laying|lays) [down|together], "
+    "(stand|stands|standing) [up|together], rests, resting, placed, located, positioned, situated, arranged, "
+    "perched, perches, balanced, balancing, balances, hidden, hiding, hides, tucked, sandwiched, visible, "
+    "present",
     "degree": "directly, immediately, slightly, somewhere, somewhat, very, really, quite, much, a bit, "
     "a little bit, a tad, further, farther, way",
-    "filler": "please, kindly, also, too, as well, now, thanks, thank you, for me, (can|could|would|will) you, "
-    "i (want|need|would like|'d like) you to, let 's, hi, hello, hey, ok, okay, in (that|this) order, in order, "
+    "filler": "please, kindly, also, too, as well, now, thanks, thank you, for me, hi, hello, hey, ok, okay, "
+    "(can|could|would|will) you, i (want|need|would like|'d like) you to, let 's, in [that|this] order, "
     f"respectively, instead, (in|to|from|of|into|out of) (the|this) ({PICTURES})",
 }
 # What may join a picture's name to its content, as in "a photo showing".

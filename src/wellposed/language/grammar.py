@@ -33,8 +33,10 @@ SEPARATORS = frozenset([",", "and", ":"])
 COPULAS = frozenset(["is", "are"])
 ITEMS = ("noun", "line")
 _DENIALS = frozenset(["not", "neither", "nor"])
-_JOINERS = SEPARATORS | COPULAS | _DENIALS | {"that", "or"}
+_JOINERS = SEPARATORS | COPULAS | _DENIALS | {"that", "or", "attribute"}
 _PREDICATE_STARTS = COPULAS | _DENIALS | {"link", "has", "order"}
+_ROW_RANKS = {"on the left": 0, "left": 0, english.MIDDLE: 1, "on the right": 2, "right": 2}
+_STACK_RANKS = {"at the top": 0, "on": 0, english.MIDDLE: 1, "at the bottom": 2, "below": 2, "under": 2}
 _DEEPEST = 40  # of phrases within phrases
 
 
@@ -45,6 +47,7 @@ class Grammar:
         self.vocabulary = vocabulary
         self.position = 0
         self.depth = 0
+        self.latest_verb: Token | None = None
         self.is_command = False  # then "the cube red" is a thing and what it becomes
 
     @property
@@ -56,7 +59,13 @@ class Grammar:
         if not isinstance(part, kind) or part is END:
             raise self.unexpected()
         self.position += 1
+        if isinstance(part, Token) and part.role == "verb":
+            self.latest_verb = part
         return part
+
+    def text(self, position: int) -> str:
+        part = self.parts[position]
+        return part.text if isinstance(part, Token | Link) else ""
 
     def skip(self, roles: frozenset[str] | tuple[str, ...]) -> list[str]:
         start = self.position
@@ -81,6 +90,7 @@ class Grammar:
 
     def clause(self, separators: list[str]) -> list[Clause]:
         """It may be several, since in "a cube, a ball on a can" the cube stands alone."""
+        self.skip(("attribute",))  # "the color of the cube is red"
         if self._is_fronted(self.position, starts_clause=True):
             return self._fronted()
         if self.role in ("link", "quality") and separators:
@@ -117,7 +127,7 @@ class Grammar:
         if not is_complete:
             target = self.parts[position]
             starts_clause = starts_clause or (isinstance(target, Noun) and target.is_pronoun)
-            if self._is_triple(link) and self.roles[position + 1 : position + 3] == ["and", "noun"]:
+            if self.is_triple(link) and self.roles[position + 1 : position + 3] == ["and", "noun"]:
                 position += 2
             position += 1
         end = self.after(position, (",", ":", "there", "is", "are", "not"))
@@ -126,18 +136,18 @@ class Grammar:
             return starts_clause and position == self.position + 2 and self._has_late_subject(position)
         if between in ([","], [":"]) or (between[:2] == [",", "there"] and not starts_clause):
             return starts_clause
-        return bool(between) or starts_clause or is_complete or self._is_definite(position - 1)
+        return bool(between) or starts_clause or is_complete or self.is_definite(position - 1)
 
     def _has_late_subject(self, position: int) -> bool:
         """As in "behind the cube on the left is a ball"."""
         end = self.after(position, ("link", "noun", "and"))
         return self.roles[self.after(end, (",",))] in ("there", "is", "are") and position <= 4
 
-    def _is_definite(self, position: int) -> bool:
+    def is_definite(self, position: int) -> bool:
         noun = self.parts[position]
         return isinstance(noun, Noun) and noun.is_definite
 
-    def _is_triple(self, link: Link) -> bool:
+    def is_triple(self, link: Link) -> bool:
         return link.name in ("between", english.AMID) or self.vocabulary.arity.get(link.name) == 3
 
     def _fronted(self) -> list[Clause]:
@@ -159,17 +169,19 @@ class Grammar:
         while count is None or len(lists) < count:
             denied = lists[-1][0].determiner == "no" or lists[-1][0].is_denied
             end = self.after(self.position, (",", "and", "or", "nor") if denied else (",", "and"))
+            if end > self.position and self.roles[end : end + 2] == ["not", "noun"]:
+                end += 1  # "a cube but not a ball"
             joiners = self.roles[self.position : end]
             noun = self.parts[end]
             if noun.role not in ITEMS or (
                 isinstance(noun, Noun) and noun.is_pronoun and "and" not in joiners
             ):
                 break
-            if not joiners and isinstance(noun, Noun) and noun.determiner is None and noun.number is None:
-                raise Unreadable('two objects follow each other with no relation or "and".')
+            if not joiners:
+                self._require_article(end)
             self.position = end
             joined.append(joiners)
-            lists.append([self.item("or" in joiners or "nor" in joiners)])
+            lists.append([self.item(bool({"or", "nor", "not"} & {*joiners}))])
         in_list = False
         for index in reversed(range(len(joined))):
             in_list = bool({"and", "or", "nor"} & {*joined[index]}) or (in_list and "," in joined[index])
@@ -189,7 +201,8 @@ class Grammar:
             counted += 1
             if joiners == [",", "and"] and counted == 2:
                 break
-            if not self._belongs_in_list(noun, self.parts[position], joiners):
+            previous = self.parts[position]
+            if not isinstance(previous, Noun) or not self.belongs_in_list(noun, previous):
                 break
             if joiners != [","]:
                 length = counted
@@ -198,18 +211,16 @@ class Grammar:
             position = end
         return length
 
-    def _belongs_in_list(self, noun: Noun, previous: Part, joiners: list[str]) -> bool:
-        """In "left of the ball and no cubes" or "behind the ball and a can", something else begins."""
-        assert isinstance(previous, Noun)
-        if noun.determiner in ("no", "they") or noun.bounds or noun.head is None and noun.number:
-            return False
-        return not self.is_command or noun.is_definite == previous.is_definite
+    def belongs_in_list(self, noun: Noun, previous: Noun) -> bool:
+        """In "left of the ball and no cubes", something else begins after "and"."""
+        is_part = noun.head is None and noun.number is not None
+        return noun.determiner not in ("no", "they") and not noun.bounds and not is_part
 
     def _starts_clause(self, position: int) -> bool:
         role = self.roles[position + 1]
         if role == "with":
             return self._is_having(position + 2)
-        return role in _PREDICATE_STARTS or (role == "quality" and self._is_definite(position))
+        return role in _PREDICATE_STARTS or (role == "quality" and self.is_definite(position))
 
     def item(self, denied: bool = False) -> Noun:
         if self.role == "line" or (self.role == "order" and self.position == self._clause_start()):
@@ -223,7 +234,7 @@ class Grammar:
             if (noun.number or 1) > 1 or noun.bounds:
                 raise Unreadable('a number cannot be denied. Say "at most" or "at least".')
             noun.determiner = "no"
-        while qualities := self._own_qualities():
+        while not noun.is_denied and (qualities := self._own_qualities()):
             for quality in qualities:
                 self._qualify(noun, quality)
         return noun
@@ -276,19 +287,44 @@ class Grammar:
         self.skip((",", ":", "there", "is", "are"))
         self._descend()
         members = [self.item()]
+        is_ranked = self._rank(order) is not None and not members[0].is_plural
+        ranks = [self._take_rank(order)] if is_ranked else []
         is_complete = members[0].is_plural and not order.is_stated
         while not is_complete:
             end = self.after(self.position, (",", "and"))
             if self.roles[end] != "noun" or end == self.position:
                 break
-            is_last = "and" in self.roles[self.position : end] and not order.is_stated
+            is_complete = "and" in self.roles[self.position : end] and not order.is_stated
             self.position = end
             members.append(self.item())
-            is_complete = is_last
+            ranks += [self._take_rank(order)] if is_ranked else []
+        if is_ranked:
+            if len(set(ranks)) < len(ranks):
+                raise Unreadable("two objects have the same place in the row or stack.")
+            members = [members[ranks.index(rank)] for rank in sorted(ranks)]
+            order.relation = "above" if order.relation in ("above", "below") else "left"
+            order.is_stated = True
         self.depth -= 1
-        return Noun(
-            order.start, members[-1].end, head="any", is_plural=True, members=members, modifiers=[order]
-        )
+        end = self.parts[self.position - 1].end
+        return Noun(order.start, end, head="any", is_plural=True, members=members, modifiers=[order])
+
+    def _rank(self, order: Order) -> int | None:
+        """A member's place, as in "a stack with a red cube on top and a blue one at the bottom"."""
+        link = self.parts[self.position]
+        if (
+            not isinstance(link, Link)
+            or link.targets
+            or (link.takes_object and self.roles[self.position + 1] == "noun")
+        ):
+            return None
+        return (_STACK_RANKS if order.relation in ("above", "below") else _ROW_RANKS).get(link.name)
+
+    def _take_rank(self, order: Order) -> int:
+        rank = self._rank(order)
+        if rank is None:
+            raise Unreadable("give each object of the row or stack its place, or none of them.")
+        self.position += 1
+        return rank
 
     def _descend(self) -> None:
         self.depth += 1
@@ -297,68 +333,96 @@ class Grammar:
 
     def predicates(self, subjects: list[Noun]) -> list[Predicate]:
         """All that a clause says of its subjects."""
+        if len(subjects) > 1 and self.roles[self.position : self.position + 2] == ["that", "is"]:
+            subjects[-1].modifiers += self.modifiers(subjects[-1])
         found: list[Predicate] = []
-        has_verb = False
+        may_restrict = len(subjects) == 1 and subjects[0].determiner == "the"
         while True:
             start = self.position
             joiners = self.skip(_JOINERS)
-            is_one = len(subjects) == 1 or "is" in joiners
-            if joiners[-2:] == ["that", "is"] and len(subjects) > 1 and not found:
-                self.position = start
-                subjects[-1].modifiers += self.modifiers()
-                if self.position > start:
-                    continue
-            is_verb = bool(COPULAS & {*joiners}) or self.role == "has"
-            if is_verb and not has_verb and found and is_one and not {"and", "that"} & {*joiners}:
-                if len(subjects) == 1 and subjects[0].determiner == "the":
-                    subjects[0].modifiers += found  # "the cube on the left is red"
-                    found = []
-            more = self._predicate(joiners, is_first=not found)
+            is_verb = (bool(COPULAS & {*joiners}) or self.role == "has") and "that" not in joiners
+            if is_verb and may_restrict and "and" not in joiners:
+                subjects[0].modifiers += found  # "the cube on the left is red"
+                found = []
+            may_restrict = may_restrict and not is_verb
+            more = self._predicate(joiners)
             if not more:
                 self.position = start
                 return found
             if found and not joiners and not self._may_run_on(found[-1]):
                 raise Unreadable('two relations follow each other with no "and".')
-            has_verb = has_verb or (is_verb and "that" not in joiners)
             found += more
 
     def _may_run_on(self, last: Predicate) -> bool:
         return not isinstance(last, Link) or bool(last.targets) or last.kind != "relation"
 
-    def modifiers(self) -> list[Predicate]:
-        """What follows a target and belongs to it, as "left of a can" does in "on a ball left of a can"."""
+    def modifiers(self, noun: Noun, is_support: bool = False) -> list[Predicate]:
+        """What follows a noun and belongs to it, as "left of a can" does in "on a ball left of a can".
+
+        What is on or in a support is wherever that is, so there the subject keeps such a relation.
+        """
         found: list[Predicate] = []
         is_relative = False
         self._descend()
         while True:
             start = self.position
             joiners = self.skip(_JOINERS)
-            is_own = "that" in joiners or not {*joiners} - {"not", "neither"}
-            is_own = is_own and (self.role != "has" or "that" in joiners)
-            continues = bool(found) and bool(SEPARATORS & {*joiners}) and not isinstance(found[-1], Having)
-            continues = continues and (is_relative and "and" in joiners or not COPULAS & {*joiners})
-            is_aside = joiners == [","] and self.role == "quality" and not self.is_command
-            is_result = self.is_command and "that" not in joiners and not self._identifies()
-            more = (
-                [] if is_result or not (is_own or continues or is_aside) else self._predicate(joiners, False)
-            )
+            is_relative = is_relative or "that" in joiners
+            is_own = "that" in joiners or self._is_relative_link()
+            if not is_own and self._may_modify(noun, is_support):
+                is_own = self._continues(found, joiners, is_relative)
+            more = self._predicate(joiners) if is_own else []
             if not more:
                 self.position = start
                 self.depth -= 1
                 return found
-            is_relative = is_relative or "that" in joiners
             found += more
 
-    def _identifies(self) -> bool:
+    def _may_modify(self, noun: Noun, is_support: bool) -> bool:
+        part = self.parts[self.position]
+        if self.is_command and not self.identifies():
+            return False
+        if isinstance(part, Link) and is_support and part.name != "on":
+            return False
+        is_mutual = isinstance(part, Link) and "each other" in (
+            *(target.determiner for target in part.targets),
+            getattr(self.parts[self.position + 1], "determiner", None),
+        )
+        return self.role != "has" and (noun.is_plural or not (is_mutual or self.role == "order"))
+
+    def _continues(self, found: list[Predicate], joiners: list[str], is_relative: bool) -> bool:
+        """Whether the joiners leave a predicate with the noun, and do not return to the clause's subject."""
+        if {*joiners} <= {"not", "neither"} or (joiners == [","] and self.role == "quality"):
+            return True
+        if not found or isinstance(found[-1], Having) or not SEPARATORS & {*joiners}:
+            return False
+        return (is_relative and "and" in joiners) or not COPULAS & {*joiners}
+
+    def _is_relative_link(self) -> bool:
+        """As in "a cube, behind which is a ball"."""
+        return self.role == "link" and self.roles[self.position + 1] == "that"
+
+    def _relative_link(self) -> list[Predicate]:
+        link = self.take(Link)
+        link.targets = [Noun(determiner="it")]
+        opening = self.skip(("that", "there", "is", "are", "not"))
+        subjects, *_ = self.subjects(denied="not" in opening, is_target=True)
+        return [Having([Clause(subjects, [link])])]
+
+    def identifies(self) -> bool:
         """In a command, whether what follows a noun may tell which thing it is."""
         return self.role == "link" or (self.role == "with" and self._is_having(self.position + 1))
 
-    def _predicate(self, joiners: list[str], is_first: bool) -> list[Predicate]:
+    def _predicate(self, joiners: list[str]) -> list[Predicate]:
         """The predicate after the joiners, if there is one."""
         negated = bool(_DENIALS & {*joiners})
         if "or" in joiners or joiners.count("not") > 1:
             return []
         is_separate = bool(SEPARATORS & {*joiners}) and not COPULAS & {*joiners}
+        if self._is_relative_link():
+            return self._relative_link()
+        if self.role in ("with", "has") and self.roles[self.position + 1] == "quality":
+            self.position += 1  # "with a red color"
         if self.role == "link":
             if is_separate and self._is_fronted(self.position, starts_clause=self._follows_place()):
                 return []
@@ -371,11 +435,10 @@ class Grammar:
                 and self.roles[self.after(self.position + 1, (":", "there", "is", "are"))] == "noun"
             )
             return [] if starts_clause else [self.take(Order)]
-        if self.role == "has" and self.roles[self.position + 1] == "link":
-            link = self.parts[self.position + 1]
-            if isinstance(link, Link) and link.kind == "same":
-                self.position += 1
-                return [*self.links(negated)]
+        following = self.parts[self.position + 1]
+        if self.role == "has" and isinstance(following, Link) and following.kind == "same":
+            self.position += 1
+            return [*self.links(negated)]
         if self.role in ("with", "has", "without") and (self.role != "with" or not COPULAS & {*joiners}):
             return self._having(negated)
         if self.role == "noun" and COPULAS & {*joiners}:
@@ -393,7 +456,12 @@ class Grammar:
         while True:
             noun = self.parts[self.position]
             assert isinstance(noun, Noun)
+            if noun.pick in ("biggest", "smallest") and not noun.values:  # "the ball is the larger one"
+                self.position += 1
+                return [Quality([], noun.start, noun.end, negated, 1 if noun.pick == "biggest" else -1)]
             is_plain = not (noun.number or noun.bounds or noun.excluded or noun.modifiers or noun.is_other)
+            if self.vocabulary.open_nouns and noun.determiner is None:
+                raise self.unexpected()  # "the cat is asleep"
             if noun.determiner not in ("a", None) or not is_plain or not noun.values:
                 raise self.unexpected()
             self.position += 1
@@ -421,6 +489,8 @@ class Grammar:
             following.negated ^= is_alternative or "not" in joiners
             links.append(following)
         if links[-1].takes_object and self.role in (*ITEMS, "neither"):
+            if self.vocabulary.open_nouns and links[-1].text in ("left", "right"):
+                raise Unreadable(f'"{links[-1].text}" needs "of" here.')  # "a man left a bag"
             is_denied = bool(self.skip(("neither",)))
             targets = self._targets(links[-1], negated or is_denied, is_fronted)
             for link in links:
@@ -437,36 +507,41 @@ class Grammar:
         return links
 
     def _targets(self, link: Link, negated: bool, is_fronted: bool) -> list[Noun]:
-        if self._is_triple(link):
+        if self.is_triple(link):
             targets = [self._target()]
-            if not targets[0].is_plural and targets[0].determiner != "they" and self.role == "and":
-                if self.roles[self.position + 1] in ITEMS:
-                    self.position += 1
-                    targets.append(self._target())
+            is_pair = targets[0].is_plural or targets[0].determiner == "they"
+            if not is_pair and self.role == "and" and self.roles[self.position + 1] in ITEMS:
+                self.position += 1
+                targets.append(self._target())
             return targets
         # Nothing lies on or in two things, so in "a cat on a sofa and a dog" the dog stands alone.
-        count = (
-            1 if link.name in ("on", "in") and link.kind != "converse" else self._list_length(self.position)
-        )
+        is_support = self.vocabulary.open_nouns and link.name in ("on", "in") and link.kind != "converse"
+        count = 1 if is_support else self._list_length(self.position)
         if is_fronted and self.roles[self.position + 1] == "and":
             count = max(count, 2)
-        targets = [self._target()]
+        targets = [self._target(is_support)]
         while len(targets) < count:
             end = self.after(self.position, (",", "and", "or", "nor") if negated else (",", "and"))
             if self.roles[end] != "noun":
                 break
             self.position = end
             targets.append(self._target())
-        if self.role == "noun" and not is_fronted and not self.is_command:
-            noun = self.parts[self.position]
-            if isinstance(noun, Noun) and noun.determiner is None and noun.number is None:
-                raise Unreadable('two objects follow each other with no relation or "and".')
+        if not is_fronted and not self.is_command:
+            self._require_article(self.position)
         return targets
 
-    def _target(self) -> Noun:
+    def _require_article(self, position: int) -> None:
+        """Of a noun that follows another directly. With an article, it begins a sentence."""
+        noun = self.parts[position]
+        if isinstance(noun, Noun) and noun.determiner is None and noun.number is None:
+            raise Unreadable('two objects follow each other with no relation or "and".')
+
+    def _target(self, is_support: bool = False) -> Noun:
         noun = self.item()
+        if is_support and noun.number is None and not noun.is_definite:
+            noun.is_plural = False  # a train on tracks need not be on two
         if not noun.is_pronoun:
-            noun.modifiers += self.modifiers()
+            noun.modifiers += self.modifiers(noun, is_support)
         return noun
 
     def _is_having(self, position: int) -> bool:
@@ -495,10 +570,9 @@ class Grammar:
                 predicates: list[Predicate] = [*self.links(negated="not" in joiners)]
             else:
                 self.position -= len(joiners)
-                predicates = self.modifiers() if self.role == "with" else []
-                if predicates:
-                    subjects[-1].modifiers += predicates
-                    predicates = []
+                predicates = []
+                if self.role == "with":
+                    subjects[-1].modifiers += self.modifiers(subjects[-1])
                 elif verb.role == "has":
                     raise Unreadable(f'"{verb.text}" needs a place, as in "has a ball behind it".')
             clauses.append(Clause(subjects, predicates))

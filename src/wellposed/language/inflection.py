@@ -22,6 +22,7 @@ PAIRED = frozenset(
     "skis scissors glasses sunglasses eyeglasses goggles binoculars headphones earphones pants trousers "
     "jeans shorts pliers tongs stairs".split()
 )
+_UNCOUNTED = frozenset("water food grass snow sand furniture luggage rice bread milk hay dirt".split())
 _SINGULAR_IN_S = frozenset(
     "tennis gas lens canvas iris christmas atlas rhinoceros thermos news series species chassis trellis "
     "pelvis oasis axis debris paris mantis ibis sports".split()
@@ -76,6 +77,8 @@ def _plural_word(word: str) -> str:
 
 
 def with_article(phrase: str) -> str:
+    if head(phrase) in _UNCOUNTED:
+        return phrase
     if head(phrase) in PAIRED:
         return f"a pair of {phrase}"
     sounds_like_vowel = phrase.startswith((*"aeiou", "hour", "honest"))

@@ -1,13 +1,12 @@
 """From commands to an edit: what changes, what must be there already, and what must hold afterwards."""
 
 from wellposed.language import english
-from wellposed.language.description import BIGGER, SAME, SMALLER, Fact, Thing
+from wellposed.language.description import BIGGER, SAME, SMALLER, Count, Fact, Thing
 from wellposed.language.edits import Add, Alter, Change, Edit, Move, Remove, Swap
 from wellposed.language.lexicon import Lexicon
 from wellposed.language.reading import Reading
+from wellposed.language.statements import Tally
 from wellposed.language.syntax import Clause, Command, Link, Noun, Predicate, Quality, Unreadable
-
-_SIDE_OF_PLACE = {place: side for side, place in english.ENDS.items()}
 
 
 class EditReading(Reading):
@@ -17,6 +16,8 @@ class EditReading(Reading):
         self.present: set[int] = set()
         self.every: set[int] = set()
         self.identifying: list[Fact] = []
+        self._chosen: set[int] = set()  # any of the picture's objects that fits
+        self._restricted: Noun | None = None  # a clause's subject, whose own phrase tells which it is
         self._altered: dict[int, Thing] = {}  # what each object has become
         self._shifted: list[int] = []  # the subjects of relations in plain clauses
         self._command: Command | None = None
@@ -72,10 +73,29 @@ class EditReading(Reading):
         new = [index for index in self.objects if index not in known and index not in self.present]
         self.changes += [Add(index) for index in new if index not in targets]
 
+    def _drop_heading(self) -> None:
+        """What a command names stays."""
+        if not self.changes and not self.present:
+            super()._drop_heading()
+
+    def _merge(self, tally: Tally, count: Count) -> None:
+        if not self._command:
+            super()._merge(tally, count)
+
     def twin(self, index: int) -> int:
         if index in self.present:
             raise Unreadable("one object cannot be on both sides.")
         return super().twin(index)
+
+    def _one_for_each(self, subject: int, link: Link, targets: list[int]) -> None:
+        if self.every & {*targets}:
+            raise Unreadable('"each" needs a number of objects, as in "each of the two cubes".')
+        super()._one_for_each(subject, link, targets)
+
+    def _state_of_each(self, subjects: list[int], predicates: list[Predicate], context: list[int]) -> None:
+        if self.every & {*subjects}:
+            raise Unreadable('"each" needs a number of objects, as in "each of the two cubes".')
+        super()._state_of_each(subjects, predicates, context)
 
     def _change(self, command: Command) -> None:
         before = self.subjects
@@ -109,20 +129,27 @@ class EditReading(Reading):
                 raise Unreadable("say how many objects to change.")
             noun.bounds = None
             noun.is_only = False
-            if noun.determiner is None and noun.number is None:  # "remove cube", "remove cubes"
+            if noun.is_any:
+                noun.determiner = "all"
+            elif noun.determiner is None and noun.number is None:  # "remove cube", "remove cubes"
                 noun.determiner = "the"
             known = list(self.objects)
             found += self.resolve(noun, others + found + ([] if noun.is_definite else known))
-            self.present |= {index for index in noun.objects if index not in known}
+            # Any that fits will do for "remove a cube", but "move a cube" must not bring in a new one.
+            if self._command and self._command.verb in ("move", "name"):
+                self.present |= {index for index in noun.objects if index not in known}
+            elif noun.determiner != "the" or noun.is_part:
+                self._chosen |= {index for index in noun.objects if index not in known}
         return list(dict.fromkeys(found))
 
     def _move(self, subjects: list[int], predicates: list[Predicate], context: list[int]) -> None:
         directions = []
         goals = []
         for predicate in predicates:
+            direction = self._direction(predicate, context) if isinstance(predicate, Link) else None
             if isinstance(predicate, Quality):
                 self._alter(subjects, [predicate], context)
-            elif isinstance(predicate, Link) and (direction := self._direction(predicate, context)):
+            elif direction:
                 directions.append(direction)
             else:
                 goals.append(predicate)
@@ -130,8 +157,9 @@ class EditReading(Reading):
         for index in subjects:
             if not self._is_added(index):
                 self.changes += [Move(index, direction) for direction in directions] or [Move(index)]
-            elif directions:
-                self._place([index], predicates[0], english.ENDS[directions[0]])  # type: ignore[arg-type]
+                continue
+            for direction in directions:  # a new object has no place to move from
+                self.state(self.relation(english.ENDS[direction], english.ENDS[direction]), (index,))
 
     def _is_added(self, index: int) -> bool:
         return any(isinstance(change, Add) and change.object == index for change in self.changes)
@@ -142,7 +170,7 @@ class EditReading(Reading):
             return None
         if link.kind == "place":
             is_known = self.lexicon.relation(link.name) is not None
-            return None if is_known else _SIDE_OF_PLACE.get(link.name)
+            return None if is_known else english.SIDE_OF_PLACE.get(link.name)
         if link.kind == "direction" or link.text in ("left", "right"):
             return link.name
         if link.kind == "side" and link.name in ("left", "right"):
@@ -195,7 +223,7 @@ class EditReading(Reading):
 
     def qualify(self, subjects: list[int], quality: Quality, context: list[int]) -> None:
         """ "The cube should be green" asks for a change, since the cube is already there."""
-        if self._is_identifying or not self.present.issuperset(subjects):
+        if self._is_identifying or not (self.present | self._chosen).issuperset(subjects):
             super().qualify(subjects, quality, context)
         else:
             self._become(subjects, quality)
@@ -227,8 +255,6 @@ class EditReading(Reading):
         if len(self.counts) > counts:
             raise Unreadable("a count cannot tell which object is meant.")
         self.present |= {index for index in self.objects if index not in known}
-
-    _restricted: Noun | None = None
 
     def _subject(self, noun: Noun, clause: Clause, others: list[int], owners: list[int] | None) -> list[int]:
         if clause.predicates and noun.determiner == "the":  # "the cube on the left should be red"

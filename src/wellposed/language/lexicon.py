@@ -69,8 +69,9 @@ def _comparisons(attribute: str) -> dict[Phrase, Entry]:
     many = "|".join(map(plural, names))
     participle = "|".join(f"{name.removesuffix('e')}ed" for name in names)
     same = (
-        f"[of|in|with|made of] [the] same ({one}) [as], [of|in|with] (matching|equal|identical) ({one}|{many}), "
-        f"(same|matching|equal|equally|identically) ({participle}), (equal|identical) in ({one}) [to]"
+        f"[of|in|with|made of] [the] same ({one}) [as], (equal|identical) in ({one}) [to], "
+        f"[of|in|with] (matching|equal|identical) ({one}|{many}), "
+        f"(same|matching|equal|equally|identically) ({participle})"
     )
     if attribute == "size":
         same += ", as (big|large|small) as"
@@ -80,6 +81,7 @@ def _comparisons(attribute: str) -> dict[Phrase, Entry]:
     )
     table = _entries("same", {SAME + attribute: same})
     table |= _entries("different", {SAME + attribute: different})
+    table |= _entries("that", {None: f"whose ({one})"})
     return table | _entries(
         "attribute", {attribute: f"the ({one}|{many}) of, 's ({one}), (its|their) ({one})"}
     )

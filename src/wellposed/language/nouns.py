@@ -11,16 +11,15 @@ from wellposed.language.description import Value
 from wellposed.language.inflection import PAIRED, UNCHANGING, is_plural, singular
 from wellposed.language.lexer import END, Token
 from wellposed.language.open_words import NAMES_WITH_COLOR, SHADES, is_adjective
-from wellposed.language.syntax import Link, Noun, Part, Quality, Unreadable
+from wellposed.language.syntax import Link, Noun, Order, Part, Quality, Unreadable
 from wellposed.language.vocabulary import Vocabulary
 
 ARTICLES = {"a": "a", "the": "the", "another": "another", "no": "no", "whose": "the", "some": "a"}
 INDEFINITE_PRONOUNS = {"something": "a", "everything": "all", "nothing": "no"}
 CONTENT = ("value", "values", "word", "object", "objects", "non")
-STARTS = frozenset(
-    [*ARTICLES, *INDEFINITE_PRONOUNS, *CONTENT, "number", "bound", "single", "several", "many", "all", "both"]
-    + ["each", "it", "they", "each other", "other", "growth"]
-)
+_QUANTIFIERS = ("number", "bound", "single", "several", "many", "all", "both", "each")
+_PRONOUNS = ("it", "they", "each other")
+STARTS = frozenset([*ARTICLES, *INDEFINITE_PRONOUNS, *CONTENT, *_QUANTIFIERS, *_PRONOUNS, "other", "growth"])
 _BARE_PICKS = {"left": "leftmost", "right": "rightmost", "front": "frontmost"}
 _SEVERAL = 3
 
@@ -54,7 +53,7 @@ class NounReader:
         self._quantity(noun)
         is_bare = self.position == first
         described: list[Token] = []
-        if pronoun := self.take("it", "they", "each other"):
+        if pronoun := self.take(*_PRONOUNS):
             self._pronoun(noun, pronoun)
         elif noun.head is None:
             described = self._adjectives(noun)
@@ -69,21 +68,31 @@ class NounReader:
         if self.tokens[first].role == "both" and noun.head and not noun.is_plural and noun.number == 2:
             noun.number = None  # "both the cube and the ball"
             noun.determiner = "the" if noun.determiner == "all" else noun.determiner
+        if noun.head is None and values and self._takes_attribute(values[-1][0]):
+            is_bare = True
         if noun.head is None and is_bare and not (noun.is_pronoun or noun.excluded or noun.is_other):
             return [Quality(values, noun.start, noun.end, growth=noun.growth)]
         if noun.head is None and noun.determiner == "all":
             return self._floating(noun, values)
         return self._one_of_each(noun, values)
 
+    def _takes_attribute(self, attribute: str) -> bool:
+        """As in "a red color" and "a metal finish"."""
+        if self.next.text in (attribute, attribute.replace("color", "colour")):
+            self.position += 1
+            return True
+        return self.tokens[self.position - 1].text == "finish"
+
     def _quantity(self, noun: Noun) -> None:
         if quantifier := self.take("all", "both", "each"):
             noun.determiner = "all"
-            noun.is_each = quantifier.role == "each" or quantifier.text.startswith("every")
+            noun.is_each = quantifier.role == "each"
             noun.number = 2 if quantifier.role == "both" else None
             self.take("the")
         elif pronoun := self.take(*INDEFINITE_PRONOUNS):
             noun.determiner = INDEFINITE_PRONOUNS[pronoun.role]
             noun.is_other = self.take("else") is not None
+            noun.is_any = pronoun.text == "anything"
             noun.head = "any"
             return
         elif self.next.text == "none of" or (self.next.text == "none" and self.ahead(1).role != "word"):
@@ -95,6 +104,7 @@ class NounReader:
             if article.role == "whose" and not self.vocabulary.open_nouns:
                 raise Unreadable(f'"{article.text}" is not understood here.')
             noun.determiner = ARTICLES[article.role]
+            noun.is_any = article.text == "any"
         if self.take("single"):
             noun.number = 1
             noun.bounds = (1, 1)
@@ -160,6 +170,8 @@ class NounReader:
         described: list[Token] = []
         while True:
             token = self.next
+            if described and not noun.head and token.text in self.vocabulary.attributes and self._is_last():
+                return described
             if token.role == "word":
                 if not self.vocabulary.open_nouns:
                     raise Unreadable(f'"{token.text}" is not understood here.')
@@ -186,6 +198,9 @@ class NounReader:
             elif not self._other_adjective(noun, described):
                 return described
             self.position += 1
+
+    def _is_last(self) -> bool:
+        return self.next.role not in ("object", "value") and self.ahead(1).role not in CONTENT
 
     def _ends_at_noun(self, noun: Noun) -> bool:
         """A noun may also serve as an adjective: "a cube-shaped object"."""
@@ -216,12 +231,8 @@ class NounReader:
     def _joins_adjectives(self, noun: Noun, described: list[Token]) -> bool:
         previous = self.tokens[self.position - 1]
         following = self.ahead(2) if self.ahead(1).role == "and" else self.ahead(1)
-        if (
-            not described
-            and not noun.growth
-            or noun.head
-            or following.role not in ("value", "word", "growth")
-        ):
+        has_adjective = bool(described or noun.growth) and noun.head is None
+        if not has_adjective or following.role not in ("value", "word", "growth"):
             return False
         if previous.role == "word":
             return is_adjective(previous.text) and (is_adjective(following.text) or following.role == "value")
@@ -245,6 +256,8 @@ class NounReader:
             noun.pick = "biggest" if token.meaning > 0 else "smallest"
         elif token.role == "growth" and not (described and self.vocabulary.open_nouns):
             noun.growth = token.meaning
+        elif token.role == "stacked" and names_thing and not described:
+            noun.modifiers.append(Order("order", "above", False, token.start, token.end))
         elif token.role in ("same", "different") and names_thing and not described:
             link = Link(token.meaning, "same", token.text, token.start, token.end, token.role == "different")
             noun.modifiers.append(link)
@@ -269,7 +282,7 @@ class NounReader:
         if noun.head == "noun":
             parts[last] = self._singular(noun, parts[last], is_alone=last == 0)
         values = []
-        if len(colors) == 1 and " ".join(parts[colors[0] : colors[0] + 2]) not in NAMES_WITH_COLOR:
+        if len(colors) == 1 and " ".join(parts[colors[0] :]) not in NAMES_WITH_COLOR:
             (index,) = colors
             values.append(own[index].meaning)
             if not index or parts[index - 1] not in SHADES:

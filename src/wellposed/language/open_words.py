@@ -8,8 +8,9 @@ ADJECTIVES = COLORS | frozenset(
     """
     small large big little tiny huge giant tall short long wide narrow thin thick fat old young new antique
     vintage modern wooden woolen metal plastic glass stone leather shiny fluffy furry cute pretty beautiful
-    happy sad dirty clean empty full open round square flat dark light bright pale deep hot cold wet dry fresh
-    ripe busy sunny snowy grassy sandy rocky rusty wild baby adult elderly colorful broken frozen fallen nice
+    happy sad dirty clean empty full open round square flat dark light bright pale deep hot cold wet dry
+    fresh ripe busy sunny snowy grassy sandy rocky rusty wild baby adult elderly colorful broken frozen
+    fallen nice
     """.split()
 )
 SHADES = frozenset("dark light bright pale deep".split())
@@ -23,6 +24,8 @@ GARMENTS = frozenset(
     "shirt t-shirt suit dress jacket coat hat cap helmet uniform sweater wetsuit costume tie jeans shorts "
     "pants skirt bikini apron hoodie vest glasses sunglasses".split()
 )
+# After "in" or "on", they are a setting that has no box.
+SETTINGS = frozenset("air dark wind rain sun sunlight shade night day morning evening flight display".split())
 _NOUNS_LIKE_VERBS = frozenset(
     """
     building ceiling painting drawing railing awning clothing frosting icing topping dressing bedding pudding
@@ -57,7 +60,7 @@ def is_adjective(word: str) -> bool:
 
 
 def tagged(tokens: list[Token]) -> list[Token]:
-    """The tokens, with the role "word" for each part of a noun and "action" for a verb that cannot be judged."""
+    """Each part of a noun gets the role "word", and a verb that cannot be judged the role "action"."""
     result: list[Token] = []
     determiner = END
     has_noun = False  # whether the phrase so far could be complete
@@ -74,7 +77,11 @@ def tagged(tokens: list[Token]) -> list[Token]:
             previous.end = token.end
             has_noun = False
             continue
-        elif token.role in ("word", "pose") or _is_noun(token, previous, following):
+        elif (
+            token.role == "word"
+            or (token.role == "pose" and " " not in token.text)
+            or _is_noun(token, previous, following)
+        ):
             token.role = _role(token, previous, following, determiner, has_noun, is_listed)
         if token.role == "word":
             has_noun = has_noun or not is_adjective(token.text)
@@ -117,7 +124,13 @@ def _role(
     word = token.text
     is_last = following.role not in ("word", "value")
     is_pose = token.role == "pose" or word in _POSES
-    verb = "pose" if is_pose else "action"
+    has_object = word in ("flying", "flies", "hanging", "hiding") and following.role in _OBJECT_STARTS
+    is_placing = is_pose and not (has_object and previous.role == "word")
+    verb = "pose" if is_placing else "action"
+    if word == "set" and previous.text in ("tv", "television", "swing", "chess", "tea", "train", "drum"):
+        return "word"
+    if word == "laden":
+        return "action"
     if previous.role in _DETERMINERS and previous.text != "one":
         return "word"  # "a stand", "a running shoe"
     is_participle = len(word) > 4 and word.endswith(("ing", "ed")) and word not in _NOUNS_LIKE_VERBS
@@ -137,10 +150,8 @@ def _role(
         return verb if is_verb else "word"
     if not has_noun:
         return "word"
-    if following.role in _OBJECT_STARTS and determiner.role in _DETERMINERS:
-        # "A dog chases a ball" has a verb. In "in a back garden a cat sits", the phrase only ends.
-        if is_plural(word) or word.endswith("ing") or previous.role == "word":
-            return verb
+    if following.role in _OBJECT_STARTS and determiner.role in _DETERMINERS and is_plural(word):
+        return verb  # "the dog chases a ball"
     if previous.role == "word" and is_plural(previous.text) and previous.text not in PAIRED:
         return verb  # "two dogs play"
     if word in _ACTING and not _is_many(END, determiner):

@@ -1,10 +1,12 @@
 """Groups a sentence's tokens into its parts: nouns, links, qualities, and the small words between them."""
 
+from dataclasses import replace
+
 from wellposed.language import english, nouns
 from wellposed.language.lexer import END, Token
 from wellposed.language.nouns import NounReader
 from wellposed.language.open_words import tagged
-from wellposed.language.syntax import Link, Noun, Order, Part, Unreadable
+from wellposed.language.syntax import Link, Noun, Order, Part, Quality, Unreadable
 from wellposed.language.vocabulary import Vocabulary
 
 _LINKS = ("relation", "converse", "place", "side", "direction", "same", "different")
@@ -21,7 +23,7 @@ def parts_of(tokens: list[Token], vocabulary: Vocabulary, is_lenient: bool = Fal
         tokens = tagged(tokens)
     parts = _PartReader(tokens, vocabulary).read(is_lenient)
     _share_heads(parts, vocabulary.noun)
-    parts = _without_brackets(parts)
+    parts = _verb_first(_without_brackets(parts))
     return [part for part in parts if not isinstance(part, Order)] if is_lenient else _with_orders(parts)
 
 
@@ -30,16 +32,16 @@ def _without_fillers(tokens: list[Token]) -> list[Token]:
     tokens = [token for token in tokens if token.role != "filler"]
     kept: list[Token] = []
     for token, following in zip(tokens, [*tokens[1:], END]):
+        previous = kept[-1] if kept else END
         locates = following.role in _LOCATING
-        if token.text == "little" and kept and kept[-1].text == "a":
-            if locates or following.role in ("growth", "degree", "end") or following.text == "back":
-                kept.pop()
-                continue
-        if token.role == "degree" and (token.text != "way" or locates):
-            continue
-        if locates and token.text in ("right", "just", "exactly", "precisely"):
-            continue
-        kept.append(token)
+        grades = locates or following.role in ("growth", "degree", "end") or following.text == "back"
+        is_degree = token.role == "degree" and (token.text != "way" or locates)
+        is_emphasis = locates and token.text in ("right", "just", "exactly", "precisely", "to")
+        is_opening = token.text == "first" and previous.role in ("end", ",", ":") and following.role != "word"
+        if (previous.text, token.text) == ("a", "little") and grades:
+            kept.pop()
+        elif not (is_degree or is_emphasis or is_opening):
+            kept.append(token)
     return kept
 
 
@@ -48,21 +50,34 @@ def _without_framing(tokens: list[Token], open_nouns: bool) -> list[Token]:
     start = 0
     while start < len(tokens) and tokens[start].role in (",", "verb", "there", "is"):
         start += 1
+    end = _end_of_framing(tokens, start, open_nouns)
+    if end is None:
+        return tokens
+    verbs = [token for token in tokens[:start] if token.role == "verb"]
+    verbs = [replace(verb, meaning="draw") if _draws(verb) else verb for verb in verbs]
+    content = tokens[end - 1 if tokens[end - 1].role == "without" else end :]
+    has_owner = any(token.role in ("with", "has") for token in content)
+    if [token.text for token in content[-2:]] == ["in", "it"] and not has_owner:
+        del content[-2:]  # "a picture with a cube in it"
+    return verbs + content
+
+
+def _end_of_framing(tokens: list[Token], start: int, open_nouns: bool) -> int | None:
+    previous = END
     for index, token in enumerate(tokens[start : start + _LONGEST_FRAMING], start):
-        if token.role == "picture" or (token.text == "up" and tokens[index - 1].text == "close"):
+        if token.role == "picture" or (previous.text, token.text) == ("close", "up"):
             end = index + 1
             while end < len(tokens) and _joins_content(tokens[end]):
                 end += 1
             if end > index + 1:
-                verbs = [Token("verb", "draw", t.text, t.start, t.end) for t in tokens[:start] if _draws(t)]
-                others = [t for t in tokens[:start] if t.role == "verb" and not _draws(t)]
-                without = [t for t in tokens[end - 1 : end] if t.role == "without"]
-                return verbs + others + without + tokens[end:]
-        is_style = token.text in english.STYLES or (open_nouns and token.role in ("word", "value"))
-        is_joiner = token.role == "and" and index > start and tokens[index - 1].role == "value"
-        if not (is_style or is_joiner or (index == start and token.role in ("a", "the"))):
+                return end
+        is_style = token.text in english.STYLES or (open_nouns and token.role in ("word", "value", "picture"))
+        is_joiner = token.role == "and" and previous.role == "value"  # "a black and white photo"
+        is_article = index == start and token.role in ("a", "the")
+        if not (is_style or is_joiner or is_article or (token.text, previous.text) == ("up", "close")):
             break
-    return tokens
+        previous = token
+    return None
 
 
 def _draws(token: Token) -> bool:
@@ -105,6 +120,13 @@ class _PartReader(NounReader):
             self.ahead(2).role = "to"
             self.position += 1
             return self._noun()
+        if token.role == "no" and self.ahead(1).role in ("relation", "growth") and token.text == "no":
+            token.role = "not"  # "no bigger than"
+        if token.text == "neither" and self.ahead(1).role in ("is", "are", "has"):
+            self.position += 1
+            return [Noun(token.start, token.end, (token.start, token.end), "they", is_denied=True)]
+        if chain := self._chain():
+            return chain
         if token.role == "that" and self._is_article():
             token.role = "the"
         if token.role == "only" and self.ahead(1).role in nouns.STARTS:
@@ -120,9 +142,26 @@ class _PartReader(NounReader):
             return []
         if token.role == "pose":
             # "Sits" is a sentence's verb, as "is" would be, while "sitting" only leads to a relation.
-            is_finite = token.text.endswith("s") or token.text in ("sit", "stand", "lie")
+            verb = token.text.partition(" ")[0]
+            is_finite = verb.endswith("s") or verb in ("sit", "stand", "lie")
             return [self._mark("is", token)] if is_finite else []
         return self._link(token) or [token]
+
+    def _chain(self) -> list[Part]:
+        """Several things that are "one behind the other" are behind each other, in a chain."""
+        if self.next.text != "one" or self.previous_role not in ("noun", ",", "order", "are"):
+            return []
+        relation = self.ahead(1)
+        if relation.role != "relation":
+            return []
+        rest = [token.text for token in self.tokens[self.position + 2 : self.position + 4]]
+        length = 4 if rest in (["the", "other"], ["the", "next"]) else 3 if rest[0] == "another" else 0
+        if not length or self.ahead(length).role in nouns.CONTENT:
+            return []
+        end = self.ahead(length - 1).end
+        self.position += length
+        target = Noun(relation.end, end, determiner="each other")
+        return [Link(relation.meaning, "relation", relation.text, relation.start, end, targets=[target])]
 
     def _last_noun(self) -> Part | None:
         """The noun just read, which a comma may follow."""
@@ -153,7 +192,7 @@ class _PartReader(NounReader):
         parts = self.noun_phrase()
         noun = parts[0]
         if not isinstance(noun, Noun):
-            return parts
+            return [self._placed_quality(noun)]
         if side := self.take("owned side"):  # "to the cube's left"
             last = self.parts[-1] if self.parts else END
             if not isinstance(last, Token | Link) or last.text not in ("to", "on", "at", "by"):
@@ -163,6 +202,21 @@ class _PartReader(NounReader):
         if noun.determiner == "they":
             return self._quantifier(noun, parts)
         return parts
+
+    def _placed_quality(self, quality: Part) -> Part:
+        """In "a stack: red at the top, blue at the bottom", each color stands for a thing."""
+        is_placed = self.next.role in ("place", "side") and self.previous_role in (
+            ":",
+            ",",
+            "and",
+            "with",
+            "(",
+        )
+        if not is_placed or not isinstance(quality, Quality) or quality.growth:
+            return quality
+        noun = Noun(quality.start, quality.end, (quality.start, quality.end), "a", "one", is_listed=True)
+        noun.describe(quality.values)
+        return noun
 
     def _quantifier(self, noun: Noun, parts: list[Part]) -> list[Part]:
         """In "the cubes are both red", the word "both" is no new subject."""
@@ -207,6 +261,8 @@ class _PartReader(NounReader):
         self.position += offset + 1
         if first.role == "the":
             return [Noun(first.start, line.end, (line.start, line.end), determiner="line", head="any")]
+        if self.previous_role == "noun" and not offset and following.role not in nouns.STARTS:
+            return [Order("order", _LINES[line.role], False, line.start, line.end)]  # "a two-cube stack"
         if offset or line.text not in ("stack", "pile"):
             raise Unreadable(f'say what is in the {line.text}, as in "a {line.text} of three".')
         self.take("direction")
@@ -235,6 +291,8 @@ class _PartReader(NounReader):
             return [found]
         if token.text == "back" and token.role == "pick":
             return [link("behind", "direction")]
+        if token.role == "off" and not self.vocabulary.open_nouns:
+            return [replace(link("on", "relation"), negated=True)]
         if token.role == "into" and self.vocabulary.open_nouns:
             return [link("in", "relation")]
         if token.role not in _LINKS:
@@ -275,6 +333,14 @@ def _without_brackets(parts: list[Part]) -> list[Part]:
         elif not is_quality:
             kept.append(Token(",", None, ")", part.start, part.end))
     return kept
+
+
+def _verb_first(parts: list[Part]) -> list[Part]:
+    """Turns "behind the cube, put a ball" round."""
+    roles = [part.role for part in parts if part.role != ","]
+    if len(roles) > 6 or roles[:1] != ["link"] or roles[-2:] != ["verb", "noun"] or parts[-1].role == ",":
+        return parts
+    return [*parts[-2:], *(part for part in parts[:-2] if part.role != ",")]
 
 
 def _with_orders(parts: list[Part]) -> list[Part]:

@@ -63,7 +63,7 @@ class Phrasing:
     def _predicate(self, fact: Fact, name: Namer) -> str:
         """All but the subject, such as "not behind a cube"."""
         denial = ["not"] if fact.negated else []
-        others = " and ".join(map(name, fact.arguments[1:]))
+        others = " and ".join(map(name, dict.fromkeys(fact.arguments[1:])))
         return " ".join([*denial, self.relation_phrase(fact.predicate), others]).strip()
 
     def _sentence(self, fact: Fact, name: Namer) -> str:
@@ -123,20 +123,28 @@ class Phrasing:
     def reading(self, meaning: Description | Edit) -> str:
         """One line that shows how a text was read. Alike objects are told apart by "first" and "second"."""
         edit = meaning if isinstance(meaning, Edit) else Edit(meaning)
-        wanted = edit.wanted
-        names = _Names(self, wanted, edit)
-        placed = {c.object for c in edit.changes if isinstance(c, Move | Add)}
-        changes = [self._change(change, edit, names) for change in edit.changes]
+        names = _Names(self, edit.wanted, edit)
+        wanted = edit.wanted if edit.changes else names.grouped(edit.wanted)
+        related = {index for fact in wanted.facts for index in fact.arguments}
+        placed = {change.object for change in edit.changes if isinstance(change, Move | Add)}
+        subjects = {fact.subject for fact in wanted.facts}
+        # A move with nothing of its own to say only lets another's goal be met.
+        told = [
+            c
+            for c in edit.changes
+            if not isinstance(c, Move) or c.direction or c[0] not in related - subjects
+        ]
+        changes = [self._change(change, edit, names) for change in told]
         facts = [self._sentence(fact, names) for fact in wanted.facts if fact.subject not in placed]
         anchors = {index for count in wanted.counts for fact in count.facts for index in fact.arguments}
-        rest = [index for index in range(len(wanted.objects)) if index not in names.said]
+        rest = [index for index in range(len(wanted.objects)) if not names.has_said(index)]
         alone = [names(index) for index in rest if index in anchors or index in edit.present]
-        for thing, number in Counter(wanted.objects[i] for i in rest if i not in names.said).items():
-            is_counted = any(count[:2] == (thing, number) and not count.facts for count in wanted.counts)
-            if not is_counted:
+        for thing, number in Counter(wanted.objects[i] for i in rest if not names.has_said(i)).items():
+            if not any(count[:2] == (thing, number) and not count.facts for count in wanted.counts):
                 alone.append(names.several(thing, number))
-        if edit.changes and alone and edit.every:
-            alone = [f"except {listing(alone)}"]
+        if changes and alone and edit.every:
+            changes[-1] += f" except {listing(alone)}"
+            alone = []
         counts = [self._count(count, names) for count in wanted.counts]
         return "; ".join(dict.fromkeys([*changes, *facts, *alone, *counts]))
 
@@ -162,6 +170,21 @@ class Phrasing:
         return f"put {subject} {' and '.join(goals)}" if goals else f"move {subject}"
 
 
+def _are_peers(members: list[int], description: Description) -> bool:
+    """Whether the same is said of each of the objects, and nothing of one to another."""
+    statements = [description.facts, *(count.facts for count in description.counts)]
+    roles: dict[int, set[object]] = {index: set() for index in members}
+    for number, facts in enumerate(statements):
+        for fact in facts:
+            own = [index for index in fact.arguments if index in roles]
+            if len(own) > 1 and (fact.subject in own or len(members) > 2):
+                return False
+            others = tuple(None if index in roles else index for index in fact.arguments)
+            for index in own:
+                roles[index].add((number, fact.predicate, fact.negated, others))
+    return all(role == roles[members[0]] for role in roles.values())
+
+
 class _Names:
     """Names each object as it comes up: "a cube", "a second cube", and later "the first cube"."""
 
@@ -177,6 +200,25 @@ class _Names:
         self.edit = edit or Edit(description)
         self.repeats_article = repeats_article  # as the paper's captions do
         self.said: list[int] = []
+        self.groups: dict[int, list[int]] = {}  # by their first member, which stands for all
+
+    def has_said(self, index: int) -> bool:
+        return any(index in self.groups.get(other, [other]) for other in self.said)
+
+    def grouped(self, description: Description) -> Description:
+        """Alike objects of which all the same is said are named at once, as in "2 cubes behind a ball"."""
+        numbers = list(range(len(self.things)))
+        for thing, number in Counter(self.things).items():
+            members = [index for index, other in enumerate(self.things) if other == thing]
+            if number > 1 and not self.edit.present & {*members} and _are_peers(members, description):
+                self.groups[members[0]] = members
+                numbers = [members[0] if index in members else index for index in numbers]
+
+        def merged(facts: tuple[Fact, ...]) -> tuple[Fact, ...]:
+            return tuple(dict.fromkeys(fact.renumbered(numbers) for fact in facts))
+
+        counts = tuple(count._replace(facts=merged(count.facts)) for count in description.counts)
+        return Description(self.things, merged(description.facts), counts)
 
     def __call__(self, index: int) -> str:
         is_first = index not in self.said
@@ -185,6 +227,9 @@ class _Names:
         thing = self.things[index]
         if index in self.edit.present:
             return self._present(index, is_first)
+        if index in self.groups:
+            phrase = self.words.number_phrase(thing, len(self.groups[index]))
+            return phrase if is_first else f"the {phrase}"
         alike = [i for i, other in enumerate(self.things) if other == thing and i not in self.edit.present]
         rank = [other for other in self.said if other in alike].index(index)
         name = self.words.name(thing)

@@ -1,108 +1,50 @@
 """From clauses to a description: its objects, facts and counts. docs/language.md has the rules."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import combinations, pairwise, product
 
 from wellposed.errors import InputError
 from wellposed.language import english
-from wellposed.language.contradictions import forward
 from wellposed.language.description import BIGGER, COUNTED, SAME, SMALLER, Count, Description, Fact, Thing
 from wellposed.language.inflection import head
 from wellposed.language.lexicon import Lexicon
-from wellposed.language.open_words import GARMENTS
-from wellposed.language.referents import Group, Referents
+from wellposed.language.naming import Naming
+from wellposed.language.open_words import GARMENTS, SETTINGS
+from wellposed.language.referents import Group
 from wellposed.language.syntax import Clause, Having, Link, Noun, Order, Predicate, Quality, Unreadable
 
-# The relation that a picked object has to each of its rivals.
-_PICKED = {
-    "leftmost": "left",
-    "rightmost": "right",
-    "frontmost": "front",
-    "backmost": "behind",
-    "topmost": "above",
-    "lowest": "below",
-    "biggest": BIGGER,
-    "smallest": SMALLER,
-}
-_SIDE_OF_PLACE = {place: side for side, place in english.ENDS.items()}
-_OPPOSITE = {"left": "right", "front": "behind", "above": "below", BIGGER: SMALLER}
-_OPPOSITE |= {second: first for first, second in _OPPOSITE.items()}
-_VERTICAL = {"on": "above", "under": "below"}
 # They may stand without an object: "with a ball underneath".
 _ADVERBS = frozenset(
-    "left right behind above below underneath beneath under nearby overhead between inbetween inside alongside "
-    "beside adjacent infront".split()
-) | {"in between", "close by", "near by", "far away", "up above", "down below"}
+    "left|right|behind|above|below|underneath|beneath|under|nearby|overhead|between|inbetween|inside|"
+    "alongside|beside|adjacent|infront|in between|close by|near by|far away|up above|down below".split("|")
+)
 
 
-@dataclass
-class Tally:
-    """A noun whose number is bounded, with the facts that its clause has stated of it so far."""
-
-    noun: Noun
-    objects: list[int]
-    kind: Thing  # as the noun alone has it
-    facts: list[Fact] = field(default_factory=list)
-
-
-class Reading(Referents):
+class Reading(Naming):
     def __init__(self, lexicon: Lexicon) -> None:
-        super().__init__(lexicon.vocabulary)
-        self.lexicon = lexicon
-        self.facts: dict[Fact, str] = {}  # each with its sentence
-        self.counts: list[Count] = []
-        self._tallies: list[Tally] = []
-        self._implied: list[tuple[Count, list[int]]] = []  # "two clocks", with the objects that it names
-        self._is_exhaustive = False  # whether "only" has said that there is nothing else
+        super().__init__(lexicon)
         self._waiting: list[tuple[Link, list[int], str]] = []  # links whose object is yet to be named
-        self._described: dict[
-            tuple[object, ...], int
-        ] = {}  # objects known by a phrase such as "the left cube"
         self._placed: dict[int, str] = {}  # the sentence that gave each object a place
-        self._owners: list[int] = []  # while "with" is being read
-        self._now: list[int] = []  # the objects of the clause that is being read
-        self._several: list[int] = []
+        self._new_subjects: list[int] = []  # those of this clause that have no "the"
         self._is_fresh = False  # whether "a ball" is a new ball, though one was named before
+
+    def description(self) -> Description:
+        for link, subjects, sentence in self._waiting:
+            self.sentence = sentence
+            self._settle(link, subjects)
+        return super().description()
 
     def add(self, clause: Clause) -> None:
         self._begin()
         self._state_clause(clause)
         self._finish()
 
-    def _begin(self) -> None:
-        self._now = []
-        self._several = []
-
-    def _finish(self) -> None:
-        for tally in self._tallies:
-            self._count(tally)
-        self._tallies = []
-        self.mentioned = [index for index in dict.fromkeys(self._now) if index >= 0]
-        self.several = self._several or self.mentioned
-
-    def description(self) -> Description:
-        for link, subjects, self.sentence in self._waiting:
-            self._settle(link, subjects)
-        counts = self.counts + [self._with_namesakes(count, own) for count, own in self._implied]
-        if self._is_exhaustive:
-            counts.append(Count(Thing(), len(self.objects), len(self.objects)))
-        numbers = self.numbers()
-        facts = tuple(fact.renumbered(numbers) for fact in self.facts)
-        counts = [count._replace(facts=tuple(f.renumbered(numbers) for f in count.facts)) for count in counts]
-        things = tuple(self.things[index] for index in self.objects)
-        return Description(things, facts, tuple(dict.fromkeys(counts)), tuple(self.facts.values()))
-
-    def numbers(self) -> dict[int, int]:
-        return {index: number for number, index in enumerate(self.objects)}
-
-    # Clauses
-
     def _state_clause(self, clause: Clause, owners: list[int] | None = None) -> None:
         before = self.subjects
         if clause.is_fronted:  # "a cube left of a ball, and behind it a can": "it" is no part of this clause
             for target in (t for link in clause.predicates if isinstance(link, Link) for t in link.targets):
                 if target.is_pronoun and not target.objects:
-                    target.objects = self.resolve(target, [])
+                    target.objects = self.resolve(target, [COUNTED])
         nouns = clause.subjects
         self._note_appositions(nouns)
         subjects: list[int] = []
@@ -121,8 +63,9 @@ class Reading(Referents):
         if owners is None:
             self.topics += [index for index in subjects if index >= 0]
             self.subjects = [index for index in subjects if index >= 0] or self.subjects
+        self._new_subjects = [i for noun in nouns if not noun.is_definite for i in noun.objects if i >= 0]
         context = owners or [index for index in before if index not in subjects]
-        if any(noun.is_each for noun in nouns) and len(subjects) > 1:
+        if any(noun.is_each for noun in nouns):
             self._state_of_each(subjects, clause.predicates, context)
         else:
             self.predicate(subjects, clause.predicates, context, nouns[-1].is_denied)
@@ -149,28 +92,6 @@ class Reading(Referents):
         if places:
             self._placed |= dict.fromkeys(found, self.sentence)
         return found
-
-    def _member_at(self, link: Link, noun: Noun) -> int | None:
-        """In "a stack of two cubes with a red one on top", the red one is the stack's own top."""
-        line = self.groups[-1] if self.groups else None
-        if line is None or line.order is None or link.negated or (noun.number or 1) > 1 or noun.is_plural:
-            return None
-        side = _SIDE_OF_PLACE.get(link.name) or _VERTICAL.get(link.name, link.name)
-        is_member = noun.head in (None, "one") or noun.is_listed or (noun.is_definite and not noun.is_pronoun)
-        if link.kind == "place" and (link.name == english.MIDDLE or side in ("above", "below")):
-            is_member = is_member or noun.head == "noun"
-        member = self._end_of(line, side) if is_member and self.latest in line.members else None
-        if member is None or not self.agrees(self.things[member], self.said(noun)):
-            return None
-        self.refine(member, self.said(noun))
-        return member
-
-    def _end_of(self, line: Group, side: str) -> int | None:
-        if side == english.MIDDLE and len(line.members) % 2:
-            return line.members[len(line.members) // 2]
-        if line.order in (side, _OPPOSITE.get(side)):
-            return line.members[0 if line.order == side else -1]
-        return None
 
     def _concerns_last(self, clause: Clause) -> bool:
         """Whether the predicates are about a list's last noun alone, as in "a cube and a ball behind it"."""
@@ -269,6 +190,43 @@ class Reading(Referents):
         for subject, other in product(subjects, context):
             self.state(self.relation(word, f"{word} than"), (subject, other), negated)
 
+    def resolve(self, noun: Noun, others: list[int], context: list[int] | None = None) -> list[int]:
+        """A noun's objects, of which all that its own phrase says is stated."""
+        noun.objects = self.referents(noun, others)
+        self._mention(noun)
+        self._elaborate(noun, context or [])
+        return noun.objects
+
+    def referents(self, noun: Noun, others: list[int]) -> list[int]:
+        if not noun.members:
+            return super().referents(noun, others)
+        found: list[int] = []
+        for member in noun.members:
+            found += self.resolve(member, others + found + ([] if member.is_definite else self.objects))
+        return list(dict.fromkeys(found))
+
+    def _mention(self, noun: Noun) -> list[int]:
+        found = noun.objects
+        self._now += found
+        if not noun.is_pronoun or self.latest is None:
+            self.latest = found[-1]
+        if len(found) > 1:
+            self._several = self.several = found
+        if noun.is_only:
+            self._restrict(noun)
+        return found
+
+    def _elaborate(self, noun: Noun, context: list[int]) -> None:
+        """States what the noun's own phrase says of it."""
+        found = noun.objects
+        if noun.growth:
+            self._compare(found, noun.growth, context or [i for i in self.topics[-1:] if i not in found])
+        if noun.modifiers:
+            self.modify(noun, [index for index in context if index not in found])
+
+    def modify(self, noun: Noun, context: list[int]) -> None:
+        self.predicate(noun.objects, noun.modifiers, context)
+
     def _arrange(self, subjects: list[int], order: Order) -> None:
         if len(subjects) < 2 or min(subjects) < 0:
             raise Unreadable("a row or a stack needs at least two objects.")
@@ -290,14 +248,6 @@ class Reading(Referents):
         if not line.is_ordered:
             raise Unreadable('the order is unclear. Add "from top to bottom", or say which is on which.')
 
-    # Links
-
-    def relation(self, name: str, text: str) -> str:
-        if found := self.lexicon.relation(name):
-            return found
-        known = ", ".join(map(self.vocabulary.relation_phrase, self.vocabulary.relations))
-        raise Unreadable(f'this model has no "{text}". Its relations are: {known}.')
-
     def _link(
         self, subjects: list[int], link: Link, context: list[int], resolved: dict[int, list[int]]
     ) -> None:
@@ -308,21 +258,34 @@ class Reading(Referents):
         elif link.targets[0].determiner == "each other":
             self._mutual(subjects, link)
         else:
-            self._require_clear(subjects, link)
+            self._require_clear(link)
             is_first = id(link.targets) not in resolved
             if is_first:
                 resolved[id(link.targets)] = self._targets(link.targets, subjects)
-            self.relate(subjects, link, resolved[id(link.targets)])
+            targets = resolved[id(link.targets)]
+            if link.targets[0].is_each and len(subjects) == 1 and subjects[0] in self._new_subjects:
+                self._one_for_each(subjects[0], link, targets)
+            else:
+                self.relate(subjects, link, targets)
             for target in link.targets if is_first else ():
                 self._elaborate(target, subjects)
 
-    def _require_clear(self, subjects: list[int], link: Link) -> None:
-        is_vertical = _VERTICAL.get(link.name, link.name) in ("above", "below", "in")
+    def _require_clear(self, link: Link) -> None:
         for target in link.targets:
-            if target.is_each and is_vertical:
-                raise Unreadable('"each" is understood of a subject, as in "each has a ball on it".')
-            if link.name == "in" and head(target.values.get(self.vocabulary.noun, "")) in GARMENTS:
+            name = head(target.values.get(self.vocabulary.noun, ""))
+            if self.vocabulary.open_nouns and link.name == "in" and name in GARMENTS:
                 raise Unreadable(f'this model cannot judge "{link.text}" in the sense of "wearing".')
+            if self.vocabulary.open_nouns and link.name in ("in", "on") and name in SETTINGS:
+                raise Unreadable(
+                    f'this model cannot judge "{link.text}" with "{name}", which has no outline.'
+                )
+
+    def _one_for_each(self, subject: int, link: Link, targets: list[int]) -> None:
+        """There are as many balls as cubes in "a ball on each cube"."""
+        if link.targets[0].number is None and any(t.noun is link.targets[0] for t in self._tallies):
+            raise Unreadable('"each" needs a number of objects, as in "each of two cubes".')
+        for position, target in enumerate(targets):
+            self.relate([self.twin(subject) if position else subject], link, [target])
 
     def _targets(self, nouns: list[Noun], subjects: list[int]) -> list[int]:
         found: list[int] = []
@@ -341,17 +304,17 @@ class Reading(Referents):
         if name == english.BOTH_SIDES:
             self._flank(subjects, link, targets)
             return
-        for name in self._names(name, link):
-            if self.vocabulary.arity.get(name) != 3:
+        for predicate in self._predicates(name, link):
+            if self.vocabulary.arity.get(predicate) != 3:
                 for pair in product(subjects, targets):
-                    self.state(name, pair[::-1] if link.kind == "converse" else pair, link.negated)
+                    self.state(predicate, pair[::-1] if link.kind == "converse" else pair, link.negated)
             elif len(targets) != 2:
                 raise Unreadable(f'"{link.text}" takes two objects.')
             else:
                 for subject in subjects:
-                    self.state(name, (subject, *targets), link.negated)
+                    self.state(predicate, (subject, *targets), link.negated)
 
-    def _names(self, name: str, link: Link) -> list[str]:
+    def _predicates(self, name: str, link: Link) -> list[str]:
         if name != english.IDENTICAL:
             return [self.relation(name, link.text)]
         if link.negated:
@@ -372,7 +335,7 @@ class Reading(Referents):
     def _mutual(self, subjects: list[int], link: Link) -> None:
         if len(subjects) < 2:
             raise Unreadable(f'"{link.text}" needs two objects here.')
-        side = _VERTICAL.get(link.name, link.name)
+        side = english.FALLBACKS.get(link.name, link.name)
         if side in english.ENDS and not link.negated:
             order = Order("order", side, False, link.start, link.end)
             if side in ("left", "right") and len({self.things[index] for index in subjects}) > 1:
@@ -391,7 +354,7 @@ class Reading(Referents):
         if link.kind == "same" and not link.takes_object and len(subjects) > 1:
             self._mutual(subjects, link)
         elif link.kind == "place":
-            side = _SIDE_OF_PLACE.get(link.name)
+            side = english.SIDE_OF_PLACE.get(link.name)
             if link.name == english.MIDDLE and len(owners) == 2:
                 side = "between"
             if owners and side:
@@ -418,9 +381,11 @@ class Reading(Referents):
     def _settle(self, link: Link, subjects: list[int]) -> None:
         """In "a cube on top and a ball below", the cube is on the object named next."""
         later = [index for index in self.objects if index > max(subjects)]
-        side = _VERTICAL.get(link.name, link.name)
+        side = english.FALLBACKS.get(link.name, link.name)
         if later:
-            self.relate(subjects, link, later[:1])
+            name = self.relation(link.name, link.text)
+            if not self.holds(Fact(name, (subjects[0], later[0]), link.negated)):
+                self.relate(subjects, link, later[:1])
         elif link.kind == "side":
             self._place(subjects, link, english.ENDS[side])
         else:
@@ -441,299 +406,3 @@ class Reading(Referents):
             self.counts.append(
                 Count(Thing(), 1, None, under) if link.negated else Count(Thing(), 0, 0, under)
             )
-
-    def state(self, predicate: str, arguments: tuple[int, ...], negated: bool = False) -> None:
-        fact = Fact(predicate, arguments, negated)
-        uncounted = sum(index < 0 for index in arguments)
-        if uncounted > 1:
-            raise Unreadable("a relation between two counts is not understood. Name one of the objects.")
-        for tally in self._tallies:
-            if tally.objects[0] in arguments:
-                tally.facts.append(fact)
-        if not uncounted:
-            self.facts.setdefault(fact, self.sentence)
-
-    # Nouns
-
-    def resolve(self, noun: Noun, others: list[int], context: list[int] | None = None) -> list[int]:
-        """The objects that a noun means. `others` are those that it is being set against."""
-        noun.objects = self.referents(noun, others)
-        self._mention(noun)
-        self._elaborate(noun, context or [])
-        return noun.objects
-
-    def _mention(self, noun: Noun) -> list[int]:
-        found = noun.objects
-        self._now += found
-        self.latest = found[-1]
-        if len(found) > 1:
-            self._several = self.several = found
-        if noun.is_only:
-            self._restrict(noun)
-        return found
-
-    def _elaborate(self, noun: Noun, context: list[int]) -> None:
-        """States what the noun's own phrase says of it."""
-        found = noun.objects
-        if noun.growth:
-            self._compare(found, noun.growth, context or [i for i in self.topics[-1:] if i not in found])
-        if noun.modifiers:
-            self.modify(noun, [index for index in context if index not in found])
-
-    def modify(self, noun: Noun, context: list[int]) -> None:
-        self.predicate(noun.objects, noun.modifiers, context)
-
-    def _restrict(self, noun: Noun) -> None:
-        """ "Only a cube" leaves no room for anything else, and "only cubes" for anything but cubes."""
-        if noun.is_definite or self._owners or self._now[: -len(noun.objects)]:
-            raise Unreadable('"only" is understood before the whole scene, as in "only a cube and a ball".')
-        if noun.is_plural and noun.number is None:
-            self.counts += [Count(Thing((), (value,)), 0, 0) for value in self.said(noun).values]
-        else:
-            self._is_exhaustive = True
-
-    def referents(self, noun: Noun, others: list[int]) -> list[int]:
-        if noun.members:
-            found: list[int] = []
-            for member in noun.members:
-                taken = others + found + [index for index in self.objects if not member.is_definite]
-                found += self.resolve(member, taken)
-            return list(dict.fromkeys(found))
-        if noun.determiner == "it":
-            owners = [index for index in self._owners if index not in others]
-            return owners or self.it(others)
-        if noun.determiner == "they":
-            return [index for index in self._owners if index not in others] or self.they(noun, others)
-        if noun.determiner == "each other":
-            raise Unreadable('"each other" must follow a relation.')
-        if noun.determiner == "line":
-            lines = [group for group in self.groups if group.order]
-            if not lines:
-                raise Unreadable("no row or stack has been named.")
-            return list(lines[-1].members)
-        if noun.determiner == "no" or noun.bounds:
-            return self._counted(noun)
-        if parts := self.part(noun):
-            return parts
-        if noun.is_part and noun.head is None:
-            raise Unreadable('it is unclear which objects "of them" means. Name the object.')
-        if noun.determiner in ("the", "all") and not noun.is_part:
-            return self.known(noun, others)
-        return self.introduced(noun, others)
-
-    def number(self, noun: Noun) -> int:
-        return noun.number or (2 if noun.is_plural else 1)
-
-    def introduced(self, noun: Noun, others: list[int]) -> list[int]:
-        said = self.completed(noun) if self.latest is not None or noun.head else self.said(noun)
-        number = self.number(noun)
-        if noun.determiner == "another" and self.latest is None:
-            self.new(said)  # the one that this is another of
-        elif noun.head is None and self.latest is None:
-            self.completed(noun)
-        is_new = noun.determiner == "another" or noun.is_other or noun.growth or noun.head in (None, "one")
-        if number == 1 and not is_new:
-            return [self.indefinite(said, others)]
-        found = self.group(said, number)
-        if self.vocabulary.open_nouns and noun.number and number > 1 and not noun.is_vague:
-            self._tallies.append(Tally(noun, found, said))
-        return found
-
-    def known(self, noun: Noun, others: list[int]) -> list[int]:
-        """The objects of a noun with "the" or "all"."""
-        if noun.is_plural or self.number(noun) > 1 or noun.determiner == "all":
-            return self._all(noun, others)
-        if noun.ordinal is not None or noun.is_other:
-            return [self.ordinal(noun, others)]
-        if noun.pick or any(isinstance(modifier, Link) for modifier in noun.modifiers):
-            return [self._singled_out(noun, others)]
-        return [self.definite(noun, others)]
-
-    def _all(self, noun: Noun, others: list[int]) -> list[int]:
-        if noun.pick or noun.ordinal is not None:
-            raise Unreadable('"first", "left" and their like pick one object, and not several.')
-        said = self.said(noun)
-        taken = others + (self.subjects if noun.is_other else [])
-        found = [index for index in self.fitting(said) if index not in taken]
-        if found and noun.number in (None, len(found)) and (len(found) > 1 or noun.determiner == "all"):
-            if not noun.modifiers or noun.number:
-                is_whole = any(group.members == found for group in self.groups) or len(found) > 1
-                if noun.determiner == "all" and noun.number is None and not is_whole:
-                    self._tallies.append(Tally(noun, found, said))
-                return found
-        if found and not noun.modifiers and noun.number:
-            raise Unreadable(f"{noun.number} objects are meant, but {len(found)} were named.")
-        if noun.modifiers and found:
-            raise Unreadable("it is unclear which of the objects are meant. Name them one at a time.")
-        found += self.group(self.completed(noun), self.number(noun) - len(found))
-        if noun.determiner == "all" and noun.number is None:
-            self._tallies.append(Tally(noun, found, said))
-        return found
-
-    def _singled_out(self, noun: Noun, others: list[int]) -> int:
-        """The object of "the left cube" or "the cube behind the ball"."""
-        said = self.said(noun)
-        links = [modifier for modifier in noun.modifiers if isinstance(modifier, Link)]
-        key = self.key(noun)
-        if key in self._described:
-            return self._described[key]
-        rivals = [index for index in self.fitting(said) if index not in others]
-        if noun.head in (None, "one") and self.groups and not rivals:
-            rivals = [i for i in self.groups[-1].members if self.agrees(self.things[i], said)]
-        free = [index for index in rivals if index not in self._described.values()]
-        if noun.pick:
-            found = self._picked(noun, rivals, free)
-        elif (found := self._member_at(links[0], noun) if not links[0].targets else None) is not None:
-            noun.modifiers.remove(links[0])
-        elif len(meeting := [index for index in rivals if self._has_link(index, links[0])]) == 1:
-            (found,) = meeting
-        else:
-            found = self.definite(noun, others + [index for index in rivals if index not in free])
-            if found in rivals and found not in free:
-                found = self.new(self.completed(noun))
-        self.refine(found, said)
-        self._described[key] = found
-        return found
-
-    def key(self, noun: Noun) -> tuple[object, ...]:
-        """Equal for two mentions in the same words."""
-        links = [
-            (link.name, link.negated, tuple(map(self.key, link.targets)))
-            for link in noun.modifiers
-            if isinstance(link, Link)
-        ]
-        having = [noun.start for modifier in noun.modifiers if isinstance(modifier, Having)]
-        return self.said(noun), noun.pick, *links, *having
-
-    def _has_link(self, index: int, link: Link) -> bool:
-        name = self.lexicon.relation(link.name) or link.name
-        targets = [i for target in link.targets[:1] for i in self.fitting(self.said(target))]
-        wanted = [(index, target) for target in targets] if link.targets else [(index,)]
-        return any(self.holds(Fact(name, arguments, link.negated)) for arguments in wanted)
-
-    def holds(self, fact: Fact) -> bool:
-        """Whether the text has said so, in either wording."""
-        wanted = forward(fact, self.vocabulary)
-        return any(forward(stated, self.vocabulary) == wanted for stated in self.facts)
-
-    def _picked(self, noun: Noun, rivals: list[int], free: list[int]) -> int:
-        assert noun.pick is not None
-        side = _PICKED.get(noun.pick, english.MIDDLE)
-        for line in reversed(self.groups):
-            if line.order and {*rivals} >= {*line.members} and (end := self._end_of(line, side)) is not None:
-                return end
-        if side == english.MIDDLE:
-            if len(rivals) == 3 and len({self.things[index] for index in free}) == 1:
-                ends = [index for index in rivals if index != free[0]]
-                self.state(self.relation("between", "middle"), (free[0], *ends))
-                return free[0]
-            raise Unreadable('it is unclear which is the middle one. Say "between" or "in the middle".')
-        name = self.relation(side, noun.pick)
-        if len(rivals) < 2 or not free:  # it stands out among whatever the picture holds
-            found = free[0] if free else self.new(self.completed(noun))
-            self.counts.append(Count(self.said(noun), 0, 0, (Fact(name, (COUNTED, found)),)))
-            return found
-        leading = [i for i in rivals if all(i == j or self._leads(name, i, j) for j in rivals)]
-        is_open = len({self.things[i] for i in free}) == 1 and not any(
-            {*fact.arguments} <= {*free} and fact.predicate in (name, self.vocabulary.opposite.get(name))
-            for fact in self.facts
-        )
-        if not leading and not is_open:
-            raise Unreadable(f"it is unclear which is the {noun.pick}. Name it by its attributes.")
-        found = (leading or free)[0]
-        for rival in rivals:
-            if rival != found and not leading:
-                self.state(name, (found, rival))
-        return found
-
-    def _leads(self, name: str, first: int, second: int) -> bool:
-        sizes = self.vocabulary.sizes
-        known = [
-            next((sizes.index(v) for v in self.things[i].values if v in sizes), None) for i in (first, second)
-        ]
-        if name in (BIGGER, SMALLER) and known[0] is not None and known[1] is not None:
-            return known[0] > known[1] if name == BIGGER else known[0] < known[1]
-        return self.holds(Fact(name, (first, second)))
-
-    # Counts
-
-    def _counted(self, noun: Noun) -> list[int]:
-        """It names as many objects as there must be, and a stand-in if there need be none."""
-        if noun.is_part or noun.is_definite:
-            raise Unreadable('a count of objects already named is not understood. Say "one of them".')
-        said = self.completed(noun)
-        least = noun.bounds[0] if noun.bounds else 0
-        found = self.group(said, least) if least else [self.stand_in(said)]
-        self._tallies.append(Tally(noun, found, said))
-        return found
-
-    def _count(self, tally: Tally) -> None:
-        noun = tally.noun
-        first = tally.objects[0]
-        own = dict.fromkeys(self.things, COUNTED) | {i: i for i in self.things if i not in tally.objects}
-        single = [fact for fact in tally.facts if sum(i in tally.objects for i in fact.arguments) == 1]
-        if any(index < 0 and index != first for fact in single for index in fact.arguments):
-            raise Unreadable("a relation between two counts is not understood. Name one of the objects.")
-        facts = tuple(dict.fromkeys(fact.renumbered(own) for fact in single))
-        thing = self.things[first]
-        if len({self.things[index] for index in tally.objects}) > 1:
-            thing = tally.kind
-        if noun.determiner == "all":
-            self._generalize(tally, thing, facts)
-        elif noun.determiner == "no" and noun.is_other:
-            self._implied.append((Count(thing, 0, 0, facts), []))
-        elif noun.determiner == "no":
-            self.counts.append(Count(thing, 0, 0, facts))
-        elif noun.bounds is None:
-            number = len(tally.objects)
-            self._implied.append((Count(thing, number, number, facts), tally.objects))
-        elif noun.is_other:
-            self._implied.append((Count(thing, *noun.bounds, facts), tally.objects))
-        else:
-            self.counts.append(Count(thing, *noun.bounds, facts))
-            if len(single) == len(tally.facts):
-                self._merge(tally, self.counts[-1])
-
-    def _generalize(self, tally: Tally, thing: Thing, facts: tuple[Fact, ...]) -> None:
-        """ "Every cube is red" means that no cube is not."""
-        kind = tally.kind
-        if tally.noun.modifiers:
-            raise Unreadable('"all" or "every" with a relation of its own is not understood.')
-        for value in thing.values:
-            if value not in kind.values:
-                self.counts.append(Count(self.thing(kind.values, [*kind.excluded, value]), 0, 0))
-        for value in thing.excluded:
-            if value not in kind.excluded:
-                self.counts.append(Count(self.thing([*kind.values, value], kind.excluded), 0, 0))
-        self.counts += [Count(kind, 0, 0, (fact._replace(negated=not fact.negated),)) for fact in facts]
-
-    def _meeting(self, count: Count) -> list[int]:
-        """The named objects that the text puts among those counted."""
-
-        def meets(index: int, fact: Fact) -> bool:
-            arguments = tuple(index if i == COUNTED else i for i in fact.arguments)
-            return self.holds(fact._replace(arguments=arguments))
-
-        return [index for index in self.fitting(count.thing) if all(meets(index, f) for f in count.facts)]
-
-    def _merge(self, tally: Tally, count: Count) -> None:
-        """In "a cube left of a ball. There are exactly two cubes", the first cube is one of the two."""
-        earlier = [index for index in self._meeting(count) if index not in self._now]
-        surplus = [index for index in tally.objects if index >= 0][::-1][: len(earlier)]
-        is_anchor = any(i in surplus for c in self.counts for fact in c.facts for i in fact.arguments)
-        if not surplus or is_anchor or len(self._tallies) > 1:
-            return
-        self.objects = [index for index in self.objects if index not in surplus]
-        self.facts = {fact: text for fact, text in self.facts.items() if not {*fact.arguments} & {*surplus}}
-        successor = dict(zip(surplus, earlier))
-        lists = [self.topics, self.subjects, self._now, self._several, tally.objects]
-        for named in [*lists, *(g.members for g in self.groups), *(g.untold for g in self.groups)]:
-            named[:] = [successor.get(index, index) for index in named]
-        self.latest = successor.get(self.latest, self.latest) if self.latest is not None else None
-
-    def _with_namesakes(self, count: Count, own: list[int]) -> Count:
-        """ "Two apples and a green apple" are three apples."""
-        more = sum(index not in own for index in self._meeting(count))
-        return count._replace(
-            least=count.least + more, most=None if count.most is None else count.most + more
-        )

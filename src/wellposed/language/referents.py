@@ -33,6 +33,7 @@ class Referents:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.things: dict[int, Thing] = {}  # negative keys stand for whatever is being counted
+        self._as_introduced: dict[int, Thing] = {}
         self.objects: list[int] = []
         self.groups: list[Group] = []
         self.topics: list[int] = []  # the subjects so far
@@ -61,13 +62,13 @@ class Referents:
         if len(self.objects) == MOST_NAMED:
             raise ImpossibleDescription(f'Too many objects: "{self.sentence}" goes past {MOST_NAMED}.')
         index = len(self.things)
-        self.things[index] = thing
+        self.things[index] = self._as_introduced[index] = thing
         self.objects.append(index)
         return index
 
     def stand_in(self, thing: Thing) -> int:
         index = -2 - len(self.things)
-        self.things[index] = thing
+        self.things[index] = self._as_introduced[index] = thing
         return index
 
     def group(self, thing: Thing, number: int) -> list[int]:
@@ -97,20 +98,22 @@ class Referents:
             return said
         if self.latest is None or (noun.determiner in ("a", "the") and noun.head is None and noun.values):
             raise Unreadable(f'an object lacks its noun: give its {self.vocabulary.noun}, or say "object".')
-        before = self.things[self.latest]
+        before = self._as_introduced[self.latest]
         if not (noun.values or noun.excluded or noun.growth or noun.adjectives or noun.pick):
             return before
-        name = before.get(self.vocabulary.noun)
+        name = self.things[self.latest].get(self.vocabulary.noun)
         if name is None:
             return said
         name = f"{noun.adjectives} {head(name)}" if noun.adjectives else name
         return self.thing([(self.vocabulary.noun, name), *said.values], said.excluded)
 
     def it(self, others: list[int]) -> list[int]:
-        """The latest subject, other than those that it is being set against."""
-        if not self.topics:
-            raise Unreadable('nothing comes before "it".')
-        return [next((index for index in reversed(self.topics) if index not in others), self.topics[-1])]
+        """The latest subject other than those that it is set against, or else the latest such object."""
+        earlier = (index for index in [*self.objects, *self.topics][::-1] if index not in others)
+        found = next(earlier, None)
+        if found is None:
+            raise Unreadable('nothing else comes before "it".')
+        return [found]
 
     def they(self, noun: Noun, others: list[int]) -> list[int]:
         if noun.is_part and noun.number is None:  # the sentence began with "and", so it keeps its subjects

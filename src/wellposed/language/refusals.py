@@ -73,11 +73,13 @@ def _unexpected(error: Unexpected, text: str, sentence: str, lexicon: Lexicon) -
     word = " ".join(text[culprit.start : culprit.end].split())
     opening = f'In "{quoted(sentence)}",'
     if lexicon.vocabulary.open_nouns and not isinstance(culprit, Link):
-        for other in split(sentence)[:100]:
-            if other.key not in lexicon.known and (near := nearest(other.key, _RELATION_WORDS)):
-                if culprit.role in ("to", "of") or other.key == word.casefold():
-                    return f'Unknown word "{other.key}" in "{quoted(sentence)}". Nearest known: {near[0]}.'
-    if culprit.role in ("unknown relation", "action", "into"):
+        is_broken = culprit.role in ("to", "of")  # then the slip may be in a word nearby
+        for other in split(sentence)[:100] if is_broken else split(word)[:1]:
+            near = [] if other.key in lexicon.known else nearest(other.key, _RELATION_WORDS)
+            if near:
+                return f'Unknown word "{other.key}" in "{quoted(sentence)}". Nearest known: {near[0]}.'
+    is_state = lexicon.vocabulary.open_nouns and parts[0].role in ("is", "are")  # "the cat is asleep"
+    if is_state or culprit.role in ("unknown relation", "action", "into", "off"):
         vocabulary = lexicon.vocabulary
         known = ", ".join(map(vocabulary.relation_phrase, vocabulary.relations))
         return f'{opening} this model cannot judge "{word}". Its relations are: {known}.'

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from wellposed.errors import InputError
-from wellposed.language.description import Value
+from wellposed.language.description import BIGGER, SMALLER, Value
 from wellposed.language.lexer import Token
 
 
@@ -43,7 +43,8 @@ class Noun:
     is_other: bool = False  # "the other cube", "two more cubes"
     is_part: bool = False  # it is among things already named: "one of them"
     is_listed: bool = False  # it follows a colon, so it may spell out what came before
-    is_each: bool = False
+    is_each: bool = False  # what is said of it is said of each member anew
+    is_any: bool = False  # in a command, "any" means all
     is_only: bool = False
     is_denied: bool = False  # "neither of them", "none of the cubes"
     ordinal: int | None = None
@@ -79,6 +80,10 @@ class Link:
     end: int
     negated: bool = False
     targets: list[Noun] = field(default_factory=list)
+
+    @property
+    def is_comparison(self) -> bool:
+        return self.kind == "same" or self.name in (BIGGER, SMALLER)
 
     @property
     def takes_object(self) -> bool:
@@ -132,7 +137,7 @@ class Clause:
 class Command:
     """An instruction to edit."""
 
-    verb: str  # "add", "move", "remove", "alter" or "swap"
+    verb: str  # "add", "move", "remove", "alter", "swap", or "name" if it only brings them up
     subjects: list[Noun]
     predicates: list[Predicate] = field(default_factory=list)  # where they go, or what they become
     spared: list[Noun] = field(default_factory=list)  # as in "everything except the cube"

@@ -40,7 +40,7 @@ class Word(NamedTuple):
 
 
 def split(text: str) -> list[Word]:
-    """Hyphens, quotes and the like only separate words. Other symbols may carry meaning, so they are words."""
+    """Hyphens, quotes and the like only separate words. Other symbols are words of their own."""
     found = []
     for piece in _PIECE.finditer(text):
         start, end = piece.span()
