@@ -35,7 +35,7 @@ def authors_way():
     def forward(layer, x):
         if layer.spectral:
             layer.direction = layer.direction.clone()  # earlier passes still need the old one
-            layer.follow()
+            layer.track_spectral_norm()
         tracked = layer.ready[1].requires_grad
         with nullcontext() if tracked else torch.no_grad():
             kernel, bias = layer.kernel().clone(), layer.bias.clone()
@@ -76,7 +76,7 @@ def measure():
         engine = engines.Engine(words, (128, 128), PRESETS["paper"]).to(device)
         picture = torch.rand(1, 3, 128, 128).to(device)
     for _ in range(100):
-        engine.network.follow()
+        engine.network.track_spectral_norm()
     with torch.no_grad():
         conditions, owner = engine.conditions([description], False)
 

@@ -91,7 +91,7 @@ def test_the_spectral_norm_tends_to_one():
     with training.seeded("spectral"):
         layer = Filter(4, 6, spectral=True)
     for _ in range(300):
-        layer.follow()
+        layer.track_spectral_norm()
     assert torch.linalg.matrix_norm(layer.kernel().flatten(1), 2).item() == pytest.approx(1, abs=1e-3)
 
 

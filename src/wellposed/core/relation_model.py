@@ -1,9 +1,12 @@
 """A model that learned its own world from pictures and sentences, and draws in it."""
 
+import json
+import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,23 +14,28 @@ import numpy as np
 import torch
 from PIL import Image
 
+from wellposed.core.domain import DOMAIN_FILE, STRICTNESS, Domain
 from wellposed.core.model import Model, working
 from wellposed.core.results import Check, Result
 from wellposed.core.retrying import RETRIES, Request, Text, draw_each, require_counts, until_right
 from wellposed.core.scene import Scene
+from wellposed.errors import InputError
 from wellposed.fitting.cluster import Cluster
 from wellposed.io import storage
 from wellposed.io.files import PathLike
-from wellposed.io.images import Picture, require_size
+from wellposed.io.images import Picture, carry_over, read_image, require_size
 from wellposed.language.consistency import canonical, require_possible
-from wellposed.language.description import Description
+from wellposed.language.description import Description, Thing
 from wellposed.language.edits import Edit
 from wellposed.language.parser import parse_edit
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.nn.fingerprints import fingerprint
 
 MOST_OBJECTS = 8  # that one description may ask to have drawn
 BATCH = 384
 RECORDED_BATCH = 4  # every step of these is kept as a picture
+SURVEYED = 1000  # the most training pictures from which a model learns its domain
+TYPICAL = 24  # its own drawings that it adds to them
 
 
 class Drawing(NamedTuple):
@@ -59,11 +67,14 @@ class RelationModel(Model, ABC):
                 model = cls.from_config(config, Vocabulary.from_json(config["vocabulary"]), where)
             storage.load_weights(folder, model.engine)
             model.engine.to(where)
+        if Path(folder, DOMAIN_FILE).exists():
+            model.domain = Domain.load(Path(folder))
         return model
 
     def save_pretrained(self, folder: PathLike) -> None:
         config = {"size": self.size, **self.settings(), "training": self.info}
         config["vocabulary"] = self.vocabulary.to_json()
+        self.domain.save(Path(folder))  # before config.json, which marks a training as finished
         storage.save_model(Path(folder), self.kind, config, self.engine)
 
     @property
@@ -79,6 +90,36 @@ class RelationModel(Model, ABC):
         """The width and height of the pictures that it generates."""
         return self.engine.size
 
+    @cached_property
+    def fingerprint(self) -> str:  # type: ignore[override]
+        choices = json.dumps([self.size, self.settings(), self.vocabulary.to_json()], default=str)
+        return f"{fingerprint(self.engine)}{zlib.crc32(choices.encode()):08x}"
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The pictures that it reads. If its folder does not say, they are those like its own drawings."""
+        return Domain.of(self._drawings())
+
+    def learn_domain(self, pictures: np.ndarray, strictness: float = STRICTNESS) -> None:
+        """From now on it reads pictures like these (N, H, W, 3) and like its own drawings, and no others."""
+        chosen = np.random.default_rng(0).permutation(len(pictures))[:SURVEYED]
+        images = [Image.fromarray(pictures[index]) for index in chosen]
+        self.domain = Domain.of(images, self._drawings(), strictness=strictness)
+
+    def _drawings(self) -> list[Image.Image]:
+        with working(self.device):
+            return self.typical_pictures()
+
+    def open(self, image: Picture) -> Image.Image:
+        picture = read_image(image)
+        if not self.domain.includes(picture):
+            name = os.fspath(image) if isinstance(image, str | os.PathLike) else "The picture"
+            raise InputError(
+                f"{name} is not like the pictures that this model learned from, so it cannot read it. "
+                "To describe or check photographs and other pictures, use --model photos."
+            )
+        return picture
+
     def parse_drawable(self, description: Text) -> Description:
         """`parse`, for a description that is to be drawn."""
         parsed = self.understand(description)
@@ -89,8 +130,10 @@ class RelationModel(Model, ABC):
         """What an instruction to edit says. Raises InputError if it is not understood, or cannot be done."""
         if isinstance(instruction, str):
             edit = parse_edit(instruction, self.vocabulary)
+        elif isinstance(instruction, Edit):
+            edit = instruction
         else:
-            edit = instruction if isinstance(instruction, Edit) else Edit(self.understand(instruction))
+            edit = Edit(self.understand(instruction))
         if not edit.changes:  # changes alter the things, so only the editor can tell what clashes
             self.parse_drawable(edit.wanted)
         return edit
@@ -146,7 +189,8 @@ class RelationModel(Model, ABC):
     ) -> Result:
         """Carry out an instruction, or change as little as possible so that a description holds.
 
-        The result has the input's size, and its very pixels away from what changed.
+        The result has the input's size, colour profile and transparency, and its very pixels away from
+        what changed.
         `Result.changes` says what was done.
         """
         require_counts(seed, retries)
@@ -157,7 +201,13 @@ class RelationModel(Model, ABC):
 
         def try_once(requests: list[Request], attempt: int) -> list[Result]:
             edited = next(tries)
-            return [Result(edited.image, text, seed, edited.check, changes=edited.changes)]
+            finished = carry_over(image, picture, edited.image)
+            check = edited.check
+            # A profile or transparency may not hold every new colour, and the verdict is about the file.
+            as_read = read_image(finished)
+            if not edit.changes and as_read.tobytes() != edited.image.tobytes():
+                (check,) = self.check_each([as_read], [edit.wanted])
+            return [Result(finished, text, seed, check, changes=edited.changes)]
 
         with working(self.device):
             (result,) = until_right(try_once, [Request(seed, text)], retries)
@@ -173,6 +223,12 @@ class RelationModel(Model, ABC):
     def settings(self) -> dict[str, Any]:
         """What `from_config` needs beyond the size and the vocabulary."""
         return {}
+
+    def typical_pictures(self) -> list[Image.Image]:
+        """Some drawings that show its world."""
+        wanted = [Description((Thing(),) * (1 + index % 3)) for index in range(TYPICAL)]
+        rngs = [np.random.default_rng(index) for index in range(TYPICAL)]
+        return [drawing.image for drawing in self.draw(wanted, rngs, record=False, annotate=False)]
 
     @abstractmethod
     def draw(

@@ -1,4 +1,4 @@
-"""The paper's three ways to turn a relation into the network's condition."""
+"""Turns a relation into the network's condition: Enc(r) in Eq. 4 of Liu et al. (2021), in three ways."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,30 +7,35 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+lazy from transformers import AutoModel, AutoTokenizer
 
 from wellposed.errors import InputError
 from wellposed.io.files import PathLike
 from wellposed.io.locating import CLIP, opening
+from wellposed.io.pretrained import load_whole
 from wellposed.language.description import UNSAID, Description, Thing
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import AttributeCoder
 
 EMBEDDINGS = ("attributes", "phrases", "sentence")
+# Parts of a text encoder's checkpoint that are never run here, and so may be absent.
+UNUSED = ("pooler.", "decoder.", "vision_model.", "visual_projection.", "text_projection.", "logit_scale")
 
 
 class TextEncoder:
     """A frozen Hugging Face model: CLIP's pooled output, or any other's mean over the tokens."""
 
     def __init__(self, name: str, device: torch.device) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        self.name, self.device, self.encode = name, device, lru_cache(100_000)(self._encode)
+        self.name = name
+        self.device = device
+        self.encode = lru_cache(100_000)(self._encode)
         with opening("The text encoder", name):
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
+            model = load_whole(AutoModel, name, unused=UNUSED, trust_remote_code=False)
             self.pools = "clip" in model.config.model_type
-            model = model.get_encoder() if model.config.is_encoder_decoder else model
+            if model.config.is_encoder_decoder:
+                model = model.get_encoder()
             self.model = getattr(model, "text_model", model).to(device, torch.float32)
             self.width = len(self.encode("an object"))
 
@@ -47,13 +52,13 @@ class TextEncoder:
 def encoder_for(kind: str, name: PathLike | None, device: torch.device) -> TextEncoder | None:
     if kind not in EMBEDDINGS:
         raise InputError(f"The embedding must be one of {', '.join(EMBEDDINGS)}, not {kind!r}.")
-    if kind != "attributes":
-        return TextEncoder(
-            str(Path(name).resolve() if name and Path(name).is_dir() else name or CLIP), device
-        )
-    if name is not None:
-        raise InputError("--text-encoder needs --embedding phrases or --embedding sentence.")
-    return None
+    if kind == "attributes":
+        if name is not None:
+            raise InputError("--text-encoder needs --embedding phrases or --embedding sentence.")
+        return None
+    if name and Path(name).is_dir():
+        name = Path(name).resolve()  # the saved model names it, and may be opened from anywhere
+    return TextEncoder(str(name or CLIP), device)
 
 
 class Embedding(nn.Module):
@@ -64,45 +69,47 @@ class Embedding(nn.Module):
 
     def __init__(self, vocabulary: Vocabulary, kind: str, width: int, encoder: TextEncoder | None) -> None:
         super().__init__()
-        self.vocabulary, self.kind, self.encoder = vocabulary, kind, encoder
-        self.coder = AttributeCoder([count + 1 for count in vocabulary.counts])
+        self.vocabulary = vocabulary
+        self.kind = kind
+        self.encoder = encoder
+        self.coder = AttributeCoder([count + 1 for count in vocabulary.counts])  # one more for "unsaid"
         features = self.coder.width if encoder is None else encoder.width
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
         self.project = nn.Linear(features, 3 * width if kind == "sentence" else width)
-        nn.init.normal_(
-            self.project.weight, std=(len(vocabulary.counts) if encoder is None else features) ** -0.5
-        )
+        nonzero_features = len(vocabulary.counts) if encoder is None else features
+        nn.init.normal_(self.project.weight, std=nonzero_features**-0.5)
         if kind != "sentence":
-            self.relations = nn.Embedding(len(vocabulary.relations) + 1, width)
+            self.relations = nn.Embedding(len(vocabulary.relations) + 1, width)  # one more for a lone object
             self.absent = nn.Parameter(torch.randn(width))
 
     def fit(self, descriptions: Sequence[Description]) -> None:
         """Standardise the encoder's vectors, which differ little from one caption to the next."""
-        if self.encoder is not None:
-            parts = [clause for description in descriptions for clause in clauses(description)]
-            features = self._sentences(parts) if self.kind == "sentence" else self._objects(parts, 0)
-            self.mean, self.spread = features.mean(0), features.std(0, correction=0).clamp(min=1e-3)
+        if self.encoder is None:
+            return
+        parts = [clause for description in descriptions for clause in clauses(description)]
+        if self.kind == "sentence":
+            features = self._sentences(parts)
+        else:
+            features = self._things([clause.objects[0] for clause in parts])
+        self.mean = features.mean(0)
+        self.spread = features.std(0, correction=0).clamp(min=1e-3)
 
     def _named(self, thing: Thing) -> Thing:
         """An attribute with one value goes without saying."""
-        words = self.vocabulary
-        return words.thing(
-            tuple(0 if count == 1 else i for i, count in zip(words.indices(thing), words.counts))
-        )
+        values = zip(self.vocabulary.indices(thing), self.vocabulary.counts)
+        return self.vocabulary.thing(tuple(0 if count == 1 else value for value, count in values))
 
     def _sentences(self, descriptions: Sequence[Description]) -> Tensor:
         assert self.encoder is not None
         named = (Description(tuple(map(self._named, d.objects)), d.facts) for d in descriptions)
         return torch.stack([self.encoder.encode(self.vocabulary.text(description)) for description in named])
 
-    def _objects(self, parts: Sequence[Description], end: int) -> Tensor:
-        objects = [self._named(clause.objects[end]) for clause in parts]
+    def _things(self, things: Sequence[Thing]) -> Tensor:
         if self.encoder is not None:
-            return self._sentences([Description((named,)) for named in objects])
-        return self.coder.one_hot(
-            torch.tensor([*map(self.vocabulary.indices, objects)], device=self.mean.device) - UNSAID
-        )
+            return self._sentences([Description((thing,)) for thing in things])
+        values = [self.vocabulary.indices(self._named(thing)) for thing in things]
+        return self.coder.one_hot(torch.tensor(values, device=self.mean.device) - UNSAID)
 
     def _projected(self, features: Tensor) -> Tensor:
         return self.project((features - self.mean) / self.spread)
@@ -114,13 +121,13 @@ class Embedding(nn.Module):
         """
         if self.kind == "sentence":
             return self._projected(self._sentences(descriptions))
+        device = self.mean.device
         owner, parts = zip(*((i, clause) for i, d in enumerate(descriptions) for clause in clauses(d)))
-        none, device = len(self.vocabulary.relations), self.mean.device
-        relations = torch.tensor(
-            [self.vocabulary.relation_index[c.facts[0].predicate] if c.facts else none for c in parts],
-            device=device,
-        )
-        subjects, others = (self._projected(self._objects(parts, end)) for end in (0, -1))
-        others = torch.where(relations[:, None] == none, self.absent, others)
+        alone = len(self.vocabulary.relations)
+        numbers = [self.vocabulary.relation_index[c.facts[0].predicate] if c.facts else alone for c in parts]
+        relations = torch.tensor(numbers, device=device)
+        subjects = self._projected(self._things([clause.objects[0] for clause in parts]))
+        others = self._projected(self._things([clause.objects[-1] for clause in parts]))
+        others = torch.where(relations[:, None] == alone, self.absent, others)
         shares = F.normalize(F.one_hot(torch.tensor(owner, device=device)).T.float(), 1)
         return shares @ torch.cat([subjects, others, self.relations(relations)], 1)

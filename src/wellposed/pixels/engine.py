@@ -1,6 +1,7 @@
-"""A pixel model's networks, and sampling and scoring with them."""
+"""A pixel model's networks, and sampling and scoring with them. Equations are those of Liu et al. (2021)."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import batched
 
 import torch
 import torch.nn.functional as F
@@ -16,11 +17,17 @@ from wellposed.pixels.network import EnergyNetwork
 from wellposed.pixels.presets import Preset
 
 REFERENCES = 12
-GRAIN = 4  # pixels
+GRAIN = 4  # the size, in pixels, of the blotches in a chain's start
 ACTIVATIONS = 2**23  # how many numbers of a first layer's output are computed at once, on a CPU
+LEAST_ACTIVATIONS = 2**17  # counted for one condition, since a small network gains nothing from more at once
+EMBEDDED_AT_ONCE = 256
+
+type Energy = Callable[[Tensor, float], Tensor]
 
 
 class Engine(nn.Module):
+    """Conditions come with an `owner`, which gives for each the index of the picture that it is about."""
+
     references: Tensor
     threshold: Tensor
     moments: Tensor
@@ -34,7 +41,9 @@ class Engine(nn.Module):
         encoder: TextEncoder | None = None,
     ) -> None:
         super().__init__()
-        self.vocabulary, self.size, self.preset = vocabulary, size, preset
+        self.vocabulary = vocabulary
+        self.size = size
+        self.preset = preset
         self.embedding = Embedding(vocabulary, kind, preset.embedding, encoder)
         self.network = EnergyNetwork(preset, 3 * preset.embedding)
         # A picture's energy under some training captions is the level that its verdicts are measured from.
@@ -49,8 +58,9 @@ class Engine(nn.Module):
     @property
     def at_once(self) -> int:
         """The conditions in one pass."""
-        most = ACTIVATIONS * (1 if self.device.type == "cpu" else 8)
-        return max(1, min(most // (self.preset.filters * self.preset.side**2), most // 2**17))
+        most = ACTIVATIONS if self.device.type == "cpu" else 8 * ACTIVATIONS
+        each = max(self.preset.filters * self.preset.side**2, LEAST_ACTIVATIONS)
+        return max(1, most // each)
 
     def prepare(self) -> None:
         self.network.prepare(torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
@@ -58,23 +68,30 @@ class Engine(nn.Module):
     def starts(self, noise: Tensor) -> Tensor:
         """Where chains begin, given standard normal noise (N, 3, H, W)."""
         if not self.preset.start_grain:
-            return (1 + (noise / 2**0.5).erf()) / 2
+            return (1 + (noise / 2**0.5).erf()) / 2  # uniform noise, as in the paper
+        mean, spread = self.moments
         smooth = F.interpolate(F.avg_pool2d(noise, GRAIN) * GRAIN, noise.shape[2:], mode="bilinear")
-        return (self.moments[0] + self.preset.start_grain * self.moments[1] * smooth).clamp(0, 1)
+        return (mean + self.preset.start_grain * spread * smooth).clamp(0, 1)
+
+    def embed(self, descriptions: Sequence[Description]) -> Tensor:
+        """One condition for each whole description."""
+        return torch.cat([self.embedding(some) for some in batched(descriptions, EMBEDDED_AT_ONCE)])
 
     def conditions(self, descriptions: Sequence[Description], holistic: bool) -> tuple[Tensor, Tensor]:
-        """One condition for each clause, or for each whole description; and whose (M,) each is."""
-        pairs = [(i, part) for i, d in enumerate(descriptions) for part in ([d] if holistic else clauses(d))]
-        owner = torch.tensor([index for index, _ in pairs], device=self.device)
-        parts = [part for _, part in pairs]
-        return torch.cat(
-            [self.embedding(parts[first : first + 256]) for first in range(0, len(parts), 256)]
-        ), owner
+        """One condition for each clause, or for each whole description; and their owner (M,)."""
+        groups = [[description] if holistic else clauses(description) for description in descriptions]
+        owner = torch.tensor([index for index, group in enumerate(groups) for _ in group], device=self.device)
+        return self.embed([part for group in groups for part in group]), owner
 
-    def energy(self, conditions: Tensor, owner: Tensor) -> Callable[[Tensor, float], Tensor]:
-        """The terms of pictures' summed energies, each divided by its picture's number of conditions."""
-        styles, counts = self.network.styles(conditions), owner.bincount()[owner, None]
-        shared = owner if len(owner) > owner[-1] + 1 else None
+    def energy(self, conditions: Tensor, owner: Tensor) -> Energy:
+        """The terms of E(x | R) = sum over k of E(x | Enc(r_k)), from Section 3.3.
+
+        Each is divided by its picture's number of conditions, so that one step size suits any description.
+        """
+        styles = self.network.styles(conditions)
+        counts = owner.bincount()[owner, None]
+        has_one_each = len(owner) <= owner[-1] + 1
+        shared = None if has_one_each else owner
         return lambda pictures, level: self.network(pictures, styles, shared) / counts
 
     @torch.no_grad()
@@ -87,16 +104,15 @@ class Engine(nn.Module):
         noises: Iterable[Tensor],
         on_step: Callable[[Tensor], None] | None = None,
     ) -> Tensor:
-        """Carry pictures (N, 3, H, W) in [0, 1] towards their conditions."""
+        """Carries pictures (N, 3, H, W) in [0, 1] towards their conditions, by Eq. 2."""
         self.prepare()
         chain = [Step(self.preset.sampling_size, self.preset.sampling_noise)] * steps
-        return langevin(
-            self.energy(conditions, owner), pictures, chain, noises, bounded=True, on_step=on_step
-        )
+        energy = self.energy(conditions, owner)
+        return langevin(energy, pictures, chain, noises, bounded=True, on_step=on_step)
 
     @torch.no_grad()
     def score(self, pictures: Tensor, conditions: Tensor, owner: Tensor) -> Tensor:
-        """The energy (M,) of picture `owner[m]` under condition m."""
+        """E(x | Enc(r)) of Eq. 4: the energy (M,) of picture `owner[m]` under condition m."""
         self.prepare()
         energies = []
         for some, whose in zip(conditions.split(self.at_once), owner.split(self.at_once)):
@@ -104,9 +120,11 @@ class Engine(nn.Module):
             energies.append(self.network(pictures[used], self.network.styles(some), place).sum(1))
         return torch.cat(energies)
 
+    def score_all(self, pictures: Tensor, conditions: Tensor) -> Tensor:
+        """The energy (N, M) of every picture under every condition."""
+        owner = torch.arange(len(pictures), device=self.device).repeat_interleave(len(conditions))
+        return self.score(pictures, conditions.repeat(len(pictures), 1), owner).view(len(pictures), -1)
+
     def levels(self, pictures: Tensor) -> Tensor:
         """Each picture's mean energy under the reference captions."""
-        owner = torch.arange(len(pictures), device=self.device).repeat_interleave(REFERENCES)
-        return (
-            self.score(pictures, self.references.repeat(len(pictures), 1), owner).view(-1, REFERENCES).mean(1)
-        )
+        return self.score_all(pictures, self.references).mean(1)

@@ -1,4 +1,4 @@
-"""The energy of a picture given a condition: residual towers at several sizes, summed.
+"""E(x | Enc(r)) in Eq. 4 of Liu et al. (2021): residual towers at several sizes, whose energies are summed.
 
 Weights are `prepare`d once, and then serve any number of Langevin steps.
 """
@@ -23,22 +23,24 @@ class Filter(nn.Conv2d):
         self, inputs: int, outputs: int, size: int = 3, *, spectral: bool = False, halving: bool = False
     ) -> None:
         super().__init__(inputs, outputs, size, padding=size // 2)
-        self.spectral, self.halving = spectral, halving
-        nn.init.normal_(self.weight, std=(1.5 + halving) * (inputs * size**2) ** -0.5)
+        self.spectral = spectral
+        self.halving = halving
+        gain = 2.5 if halving else 1.5  # the average shrinks the values
+        nn.init.normal_(self.weight, std=gain * (inputs * size**2) ** -0.5)
         if spectral:
             self.register_buffer("direction", F.normalize(torch.randn(outputs), dim=0))
 
     @torch.no_grad()
-    def follow(self) -> None:
+    def track_spectral_norm(self) -> None:
         """One step of the power iteration towards the weight's first singular vector."""
         if self.spectral:
             matrix = self.weight.flatten(1)
             self.direction.copy_(F.normalize(matrix @ (self.direction @ matrix), dim=0))
 
     def kernel(self) -> Tensor:
-        return (
-            self.weight / (self.direction @ self.weight.flatten(1)).norm() if self.spectral else self.weight
-        )
+        if not self.spectral:
+            return self.weight
+        return self.weight / (self.direction @ self.weight.flatten(1)).norm()
 
     def prepare(self, dtype: torch.dtype) -> None:
         kernel = self.kernel()
@@ -54,7 +56,7 @@ class Filter(nn.Conv2d):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, *self.ready, 1 + self.halving, self.padding)
+        return F.conv2d(x, *self.ready, stride=2 if self.halving else 1, padding=self.padding)
 
 
 class Block(nn.Module):
@@ -63,24 +65,32 @@ class Block(nn.Module):
     def __init__(self, width: int, outputs: int | None, normalised: bool) -> None:
         super().__init__()
         self.normalised = normalised
-        self.first, self.second = (Filter(width, width, spectral=normalised) for _ in range(2))
+        self.first = Filter(width, width, spectral=normalised)
+        self.second = Filter(width, width, spectral=normalised)
         self.down = None if outputs is None else Filter(width, outputs, halving=True)
 
     def forward(self, x: Tensor, styles: Iterator[Tensor], owner: Tensor | None) -> Tensor:
         """With an `owner`, `x` has a row a picture, and the result has a row a condition."""
         y = self.first(x)
         if owner is not None:
-            x, y = (t.permute(0, 2, 3, 1).index_select(0, owner).permute(0, 3, 1, 2) for t in (x, y))
+            x = _rows(x, owner)
+            y = _rows(y, owner)
         y = modulate(y, next(styles), next(styles), self.normalised)
         x = x + modulate(self.second(y), next(styles), next(styles), self.normalised)
         return x if self.down is None else F.silu(self.down(x))
+
+
+def _rows(x: Tensor, index: Tensor) -> Tensor:
+    """x[index], kept in channels-last memory."""
+    return x.permute(0, 2, 3, 1).index_select(0, index).permute(0, 3, 1, 2)
 
 
 class Attention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.sizes = [width // 8, width // 8, width]
-        self.project, self.gate = Filter(width, sum(self.sizes), 1), nn.Parameter(torch.zeros(()))
+        self.project = Filter(width, sum(self.sizes), 1)
+        self.gate = nn.Parameter(torch.zeros(()))
 
     def forward(self, x: Tensor, *_: object) -> Tensor:
         # PyTorch's fused attention has no second derivative, which training needs.
@@ -93,17 +103,17 @@ class Tower(nn.Module):
         super().__init__()
         widths = [3, *(preset.filters * 2**index for index in range(max(1, preset.stem)))]
         self.stem = nn.ModuleList(Filter(*pair, halving=preset.stem > 0) for pair in pairwise(widths))
-        self.layers, width = nn.ModuleList(), widths[-1]
+        self.layers = nn.ModuleList()
+        width = widths[-1]
         self.styles: list[int] = []  # the width of each shift and scale that it takes
         for letter in plan:
             if letter == "a":
                 self.layers.append(Attention(width))
-            else:
-                self.styles += [width] * 4
-                self.layers.append(
-                    Block(width, {"b": None, "h": width, "w": 2 * width}[letter], preset.normalised)
-                )
-                width *= 1 + (letter == "w")
+                continue
+            outputs = {"b": None, "h": width, "w": 2 * width}[letter]
+            self.layers.append(Block(width, outputs, preset.normalised))
+            self.styles += [width] * 4
+            width = outputs or width
         self.out = nn.Linear(width, 1)
         self.out.weight.data *= 0.1
 
@@ -111,7 +121,7 @@ class Tower(nn.Module):
         for layer in self.stem:
             x = F.silu(layer(x))
         for index, layer in enumerate(self.layers):
-            x = layer(x, styles, None if index else owner)
+            x = layer(x, styles, owner if index == 0 else None)
         return F.linear(F.silu(x.float()).mean((2, 3)), *self.ready)
 
     def prepare(self, dtype: torch.dtype) -> None:
@@ -124,17 +134,19 @@ class EnergyNetwork(nn.Module):
     def __init__(self, preset: Preset, condition: int) -> None:
         super().__init__()
         towers = [Tower(plan, preset) for plan in preset.towers.split()]
-        self.towers, self.dtype = nn.ModuleList(towers), torch.float32
+        self.towers = nn.ModuleList(towers)
+        self.dtype = torch.float32
         self.widths = [width for tower in towers for width in tower.styles]
         self.style = nn.Linear(condition, sum(self.widths))
         self.style.weight.data *= 0.5
+        # Shifts and scales take turns. A shift of 0 and a scale of 1 change nothing.
         neutral = [torch.full((width,), index % 2.0) for index, width in enumerate(self.widths)]
         self.register_buffer("neutral", torch.cat(neutral), persistent=False)
 
-    def follow(self) -> None:
+    def track_spectral_norm(self) -> None:
         for module in self.modules():
             if isinstance(module, Filter):
-                module.follow()
+                module.track_spectral_norm()
 
     def prepare(self, dtype: torch.dtype) -> None:
         """Under `torch.no_grad`, the energies that follow have gradients for their pictures alone."""
@@ -150,8 +162,11 @@ class EnergyNetwork(nn.Module):
 
     def forward(self, pictures: Tensor, styles: list[Tensor], owner: Tensor | None = None) -> Tensor:
         """Each tower's energy (M, towers). Condition m is about the picture `owner[m]`, by default m."""
-        x, remaining, energies = 2 * pictures - 1, iter(styles), []
+        x = 2 * pictures - 1
+        remaining = iter(styles)
+        energies = []
         for index, tower in enumerate(self.towers):
-            x = F.avg_pool2d(x, 2) if index else x
+            if index > 0:
+                x = F.avg_pool2d(x, 2)
             energies.append(tower(x.to(self.dtype, memory_format=torch.channels_last), remaining, owner))
         return torch.cat(energies, 1)

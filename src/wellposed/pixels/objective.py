@@ -1,6 +1,8 @@
 """Contrastive divergence with a replay buffer, as Du et al. (2021) train it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,10 +15,10 @@ from wellposed.fitting.cluster import Cluster
 from wellposed.language.description import Description
 from wellposed.language.variations import twin, vaguer
 from wellposed.nn.layers import jitter_colors, to_float
-from wellposed.pixels.engine import Engine
+from wellposed.pixels.engine import Energy, Engine
 
 LARGEST_ENERGY = 10.0  # the squared energies hold a healthy model's far below this
-HIDDEN = 0.04  # the share of attributes left unsaid, so that users may leave them unsaid too
+UNSAID_SHARE = 0.04  # the share of attributes left unsaid, so that users may leave them unsaid too
 PULL = 0.3  # the share of the way back that one step should go
 TEMPERATURE = 0.05  # of the choice between a caption and its twin
 
@@ -35,11 +37,13 @@ class Replay(nn.Module):
         # The samples' energy above the true pictures': lately, and at best.
         self.register_buffer("gaps", torch.ones(2))
 
-    def draw(self, count: int, engine: Engine) -> Tensor:
-        filled, preset = min(int(self.added), len(self.pictures)), engine.preset
-        old = to_float(self.pictures[torch.randint(max(1, filled), (count,))])
-        old = _augmented(old) if preset.augment else old
-        restart = torch.rand(count, 1, 1, 1) < (preset.fresh if filled else 1)
+    def draw(self, number: int, engine: Engine) -> Tensor:
+        """Starts for so many chains: mostly earlier samples, and some fresh noise."""
+        filled = min(int(self.added), len(self.pictures))
+        old = to_float(self.pictures[torch.randint(max(1, filled), (number,))])
+        if engine.preset.augment:
+            old = _augmented(old)
+        restart = torch.rand(number, 1, 1, 1) < (engine.preset.fresh if filled else 1)
         return torch.where(restart.to(old.device), engine.starts(torch.randn(old.shape).to(old)), old)
 
     def add(self, samples: Tensor, cluster: Cluster) -> None:
@@ -77,21 +81,30 @@ def contrastive_divergence(
     cluster: Cluster,
 ) -> Iterator[Tensor]:
     """The loss of one batch, in parts small enough for memory."""
-    preset, rng = engine.preset, np.random.default_rng(int(torch.randint(2**62, ())))
-    engine.network.follow()
-    starts, samples, gap = replay.draw(len(pictures), engine), [], pictures.new_zeros(())
+    words = engine.vocabulary
+    rng = np.random.default_rng(int(torch.randint(2**62, ())))
+    engine.network.track_spectral_norm()
+    starts = replay.draw(len(pictures), engine)
+    samples = []
+    gap = pictures.new_zeros(())
     size = max(1, engine.at_once // 2)
     for first in range(0, len(pictures), size):
-        part = slice(first, first + size)
-        said = [vaguer(caption, engine.vocabulary, HIDDEN, rng) for caption in captions[part]]
-        twins = [twin(caption, engine.vocabulary, rng) for caption in captions[part] if preset.mismatch]
-        loss, drawn, excess = _part(engine, pictures[part], starts[part], said, twins, holistic)
-        samples.append(drawn)
-        gap += excess / len(pictures)
-        yield loss * len(drawn) / len(pictures)
+        rows = slice(first, first + size)
+        said = [vaguer(caption, words, UNSAID_SHARE, rng) for caption in captions[rows]]
+        twins = [twin(caption, words, rng) for caption in captions[rows]] if engine.preset.mismatch else []
+        part = _part(engine, pictures[rows], starts[rows], said, twins, holistic)
+        samples.append(part.samples)
+        gap += part.excess / len(pictures)
+        yield part.loss * len(part.samples) / len(pictures)
     replay.add(torch.cat(samples), cluster)
     if replay.is_lost(gap, cluster):
         raise Diverged("Training stopped: the sampler no longer finds pictures of low energy.")
+
+
+class Part(NamedTuple):
+    loss: Tensor
+    samples: Tensor
+    excess: Tensor  # the sum of the samples' energies above the true pictures'
 
 
 def _part(
@@ -101,39 +114,63 @@ def _part(
     said: list[Description],
     twins: list[Description],
     holistic: bool,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The loss, the samples, and the sum of their energies above the true pictures'."""
-    preset, count = engine.preset, len(true)
-    step, noises = Step(preset.step_size, preset.noise), iter(lambda: torch.randn(true.shape).to(true), None)
+) -> Part:
+    preset = engine.preset
+    step = Step(preset.step_size, preset.noise)
+    noises = (torch.randn(true.shape).to(true) for _ in count())
     conditions, owner = engine.conditions(said, holistic)
+
+    # Eq. 2 draws the samples. Only its last step is differentiated, and only for the KL term.
+    untraced_steps = preset.chain - 1 if preset.kl else preset.chain
     with torch.no_grad():
         engine.prepare()
         frozen = engine.energy(conditions, owner)
-        drawn = langevin(frozen, starts, [step] * (preset.chain - bool(preset.kl)), noises, bounded=True)
+        drawn = langevin(frozen, starts, [step] * untraced_steps, noises, bounded=True)
     engine.prepare()
     live = engine.energy(conditions, owner)
     if preset.kl:
         drawn = langevin(live, drawn, [step], noises, bounded=True, traced=True)
 
-    def per_picture(energies: Tensor, whose: Tensor = owner) -> Tensor:
-        return energies.new_zeros(count, energies.shape[1]).index_add(0, whose, energies)
-
-    positive, negative = (per_picture(live(x, 0.0)) for x in (true, drawn.detach()))
+    # Contrastive divergence (Section 3.1): E(true) - E(sample). The squares keep both near 0.
+    positive = _per_picture(live, true, owner)
+    negative = _per_picture(live, drawn.detach(), owner)
     loss = (positive - negative + positive.square() + negative.square()).mean()
+
+    # Two terms that the paper lacks.
     if twins:
-        conditions, whose = engine.conditions(twins, holistic)
-        gap = (positive - per_picture(engine.energy(conditions, whose)(true, 0.0), whose)).mean(1)
-        loss = loss + preset.mismatch * TEMPERATURE * F.softplus(gap / TEMPERATURE).mean()
-    if preset.denoising:  # from part of the way to a chain's start, a step should lead back
-        level = torch.rand(count, 1, 1, 1).to(true)
-        astray = true.lerp(engine.starts(next(noises)), level) + 0.03 * level * next(noises)
-        stepped = langevin(live, astray, [step._replace(noise=0.0)], noises, traced=True)
-        error = (stepped - astray.lerp(true, PULL)).square().sum((1, 2, 3)).mean()
-        loss = loss + preset.denoising * error / step.size
-    if preset.kl:  # the gradient reaches the weights only through the step that made the sample
+        loss = loss + preset.mismatch * TEMPERATURE * _mismatch(engine, true, positive, twins, holistic)
+    if preset.denoising:
+        loss = loss + preset.denoising * _denoising_error(engine, live, true, noises) / step.size
+
+    # The KL term: E(sample) under frozen weights, so the gradient flows only through the step that made it.
+    if preset.kl:
         with torch.no_grad():
             engine.prepare()
-        loss = loss + preset.kl * per_picture(frozen(drawn, 0.0)).mean()
+        loss = loss + preset.kl * _per_picture(frozen, drawn, owner).mean()
+
     # As a loss that is not finite, this stops every process at once.
-    wild = torch.where(torch.cat([positive, negative]).abs().mean() > LARGEST_ENERGY, torch.nan, 0)
-    return loss + wild, drawn.detach(), (negative - positive).detach().mean(1).sum()
+    runaway = torch.where(torch.cat([positive, negative]).abs().mean() > LARGEST_ENERGY, torch.nan, 0)
+    return Part(loss + runaway, drawn.detach(), (negative - positive).detach().mean(1).sum())
+
+
+def _per_picture(energy: Energy, pictures: Tensor, owner: Tensor) -> Tensor:
+    """Each tower's energy (N, towers), summed over a picture's conditions."""
+    terms = energy(pictures, 0.0)
+    return terms.new_zeros(len(pictures), terms.shape[1]).index_add(0, owner, terms)
+
+
+def _mismatch(
+    engine: Engine, true: Tensor, positive: Tensor, twins: list[Description], holistic: bool
+) -> Tensor:
+    """The cross-entropy of choosing a picture's caption over its twin."""
+    conditions, owner = engine.conditions(twins, holistic)
+    gap = (positive - _per_picture(engine.energy(conditions, owner), true, owner)).mean(1)
+    return F.softplus(gap / TEMPERATURE).mean()
+
+
+def _denoising_error(engine: Engine, energy: Energy, true: Tensor, noises: Iterator[Tensor]) -> Tensor:
+    """From part of the way to a chain's start, one step should lead back towards the true picture."""
+    level = torch.rand(len(true), 1, 1, 1).to(true)
+    astray = true.lerp(engine.starts(next(noises)), level) + 0.03 * level * next(noises)
+    stepped = langevin(energy, astray, [Step(engine.preset.step_size, 0.0)], noises, traced=True)
+    return (stepped - astray.lerp(true, PULL)).square().sum((1, 2, 3)).mean()

@@ -78,6 +78,8 @@ PRESETS = {
 
 
 def choose_preset(preset: str | Preset) -> Preset:
-    if isinstance(preset, str) and preset not in PRESETS:
+    if not isinstance(preset, str):
+        return preset
+    if preset not in PRESETS:
         raise InputError(f"The preset must be {' or '.join(PRESETS)}, not {preset!r}.")
-    return PRESETS[preset] if isinstance(preset, str) else preset
+    return PRESETS[preset]
