@@ -51,6 +51,8 @@ def test_limits_hold_under_a_memory_cap(tmp_path):
         np.lib.format.write_array_header_1_0(
             member, {"descr": "|u1", "fortran_order": False, "shape": (10**11,)}
         )
+    with zipfile.ZipFile(tmp_path / "lying.npz", "a") as archive:
+        archive.writestr("labels.npy", b"")
     (tmp_path / "metadata.csv").write_text("file_name,text\n" + "a.png,a cube\n" * 200_001)
     cases = {
         "describe|10000.png": "64 megapixels",

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
@@ -139,3 +140,12 @@ def test_a_failure_says_what_is_true_instead():
     check = matcher.check(Description((GREEN, RED), (Fact("left of", (0, 1)),)))
     assert check.reason == "the green object is right of the red object"
     assert row(seen("red")).check(Description((GREEN,))).reason == "no green object found"
+
+
+def test_a_crowd_is_told_by_neighbours_and_a_small_scene_whole():
+    def first_phrase(count):
+        scene = row(*(replace(seen("red"), x=index) for index in range(count))).scene
+        return scene.in_words(WORDS)[0][1][0]
+
+    assert first_phrase(7) == "left of 1, 2, 3, 4, 5, 6"
+    assert first_phrase(20) == "left of 1, 2, 3, 4"

@@ -1,7 +1,10 @@
 """`score` and `find`, on the bundled `clevr`, whose pictures need no download."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +110,19 @@ def test_find_puts_the_best_first_and_leaves_the_folder_alone(run, folder):
     assert [Path(row["image"]).stem for row in rows] == ["right", "left", "two", "bad"]
     assert [row["holds"] for row in rows] == [True, False, False, None]
     assert status == 2 and "bad.jpg" in errors and sorted(folder.iterdir()) == before
+
+
+def test_two_processes_share_the_work_and_print_it_once(run, folder, monkeypatch):
+    caption(folder, *[("left.png", LEFT), ("right.png", LEFT), ("two.png", "a cube")] * 7)
+    options = [str(folder), "--model", "clevr", "--device", "cpu", "--json", "--no-cache"]
+    commands = [["score", *options], ["find", RIGHT, *options]]
+    Path("program.py").write_text(f"from wellposed.cli import main\nassert not any(map(main, {commands}))")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    shared = subprocess.run([*launcher, "--nproc-per-node=2", "program.py"], capture_output=True, text=True)
+    alone = "".join(run(*command)[1] for command in commands)
+    together, expected = (re.sub(r'"energy": [^,]*', "", text) for text in (shared.stdout, alone))
+    assert together == expected and expected.count("\n") == 24, shared.stderr
 
 
 def test_a_second_search_for_other_nouns_skips_the_detector(tmp_path, shared, monkeypatch):

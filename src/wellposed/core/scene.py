@@ -1,5 +1,6 @@
 """What was read in a picture, by any kind of model."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,8 @@ from wellposed.language.description import Thing, Value, is_comparison
 from wellposed.language.vocabulary import Vocabulary
 
 WORST = 20.0  # the highest energy of one statement, which is also that of a missing object
+CROWD = 10  # objects
+NEIGHBOURS = 4
 
 
 class Finding(NamedTuple):
@@ -63,10 +66,18 @@ class Scene:
         return tuple(SeenRelation(subject, name, other) for name, (subject, other) in self.facts(2))
 
     def in_words(self, vocabulary: Vocabulary, first: int = 0) -> list[tuple[str, list[str]]]:
-        """Each object's name, and phrases such as "behind 1, 3". Objects are numbered from `first`."""
+        """Each object's name, and phrases such as "behind 1, 3". Objects are numbered from `first`.
+
+        So that it stays readable, "between" is told only of an object's nearest NEIGHBOURS. In a scene with
+        more than CROWD objects, every relation is.
+        """
+        neighbours = [self._neighbours(item) for item in self.objects]
         others: dict[tuple[int, str], list[str]] = {}
         for arity in (1, 2, 3):
+            is_shortened = arity == 3 or len(self.objects) > CROWD
             for name, (subject, *rest) in self.facts(arity):
+                if is_shortened and not neighbours[subject].issuperset(rest):
+                    continue
                 if name not in vocabulary.symmetric or rest == sorted(rest):
                     numbers = " and ".join(str(index + first) for index in rest)
                     others.setdefault((subject, name), []).append(numbers)
@@ -79,6 +90,10 @@ class Scene:
             ]
             lines.append((vocabulary.noun_phrase(Thing(tuple(item.attributes.items()))), phrases))
         return lines
+
+    def _neighbours(self, item: SeenObject) -> set[int]:
+        distances = [math.hypot(other.x - item.x, other.y - item.y) for other in self.objects]
+        return set(np.argsort(distances)[: NEIGHBOURS + 1].tolist())  # the first is the object itself
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -16,7 +16,7 @@ from wellposed.errors import InputError
 from wellposed.io.files import require_not_input
 lazy from wellposed.core import showing
 lazy from wellposed.core.model import Model
-lazy from wellposed.core.scene import Scene
+lazy from wellposed.core.scene import CROWD, Scene
 lazy from wellposed.io.images import read_image, require_writable, write_image
 
 
@@ -72,4 +72,6 @@ def _text(name: str, scene: Scene, model: Model) -> str:
         item = scene.objects[index]
         lines.append(f"  {index}: {phrase} at ({item.x:.0f}, {item.y:.0f})")
         lines += [f"       {relation}" for relation in relations]
+    if count > CROWD:
+        lines.append("  Only relations between neighbours are listed here. --json gives them all.")
     return "\n".join(lines)
