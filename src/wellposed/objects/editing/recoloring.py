@@ -1,70 +1,33 @@
-"""Reorders a stack of objects that differ only in colour by trading their colours. Nothing has to move."""
-
-from itertools import permutations
+"""Gives an object's own pixels another colour, keeping their shading, grain and highlights."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed.core.matching import Matcher
-from wellposed.language.description import Description
-from wellposed.objects.editing.filters import grow, shrink, soften
-from wellposed.objects.editing.retouching import Retoucher
-from wellposed.objects.engine import Reading
-
-TALLEST = 6
-LEAST_CHROMA = 0.06  # grayer objects cannot be told from shadow
+from wellposed.objects.editing.filters import ramp
 
 
-def trade(retoucher: Retoucher, reading: Reading, matcher: Matcher, wanted: Description) -> Tensor | None:
-    """The picture after the smallest trade that makes the description true, if there is one."""
-    if None in (match := matcher.assign(wanted)).objects:
-        return None
-    slots = match.nearest
-    false = [
-        slots[f.subject] for f in wanted.facts if not matcher.fact(f, f.renumbered(slots).arguments).holds
-    ]
-    stack = retoucher.engine.stacks(reading.odds)[false[0]].nonzero()[:, 0].tolist() if false else []
-    kinds = reading.objects.attributes[stack]
-    if not 1 < len(stack) <= TALLEST or (kinds != kinds[0]).any(0).sum() != 1:
-        return None
-    for order in sorted(permutations(stack), key=lambda order: sum(a != b for a, b in zip(order, stack))):
-        places = dict(zip(stack, order))
-        after = tuple(places.get(slot, slot) for slot in slots)
-        if all(matcher.fact(fact, fact.renumbered(after).arguments).holds for fact in wanted.facts):
-            return _recolored(
-                retoucher, {place: source for source, place in places.items() if place != source}
-            )
-    return None
+def recolored(pixels: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """`pixels` (3, h, w) of an object whose mean colour (3,) is `old`, with the mean colour `new`.
+
+    Each pixel is taken as some of the object's colour plus some white, as in Shafer's dichromatic model.
+    """
+    parts = torch.stack([old, torch.ones_like(old)])
+    # A gray object's colour cannot be told from white, so white is used sparingly.
+    normal = parts @ parts.T + torch.diag(old.new_tensor([1e-4, 0.15]))
+    white = torch.einsum("c,chw->hw", (normal.inverse() @ parts)[1], pixels).relu()
+    amount = torch.einsum("c,chw->hw", old, pixels - white).relu() / old.square().sum().clamp(min=1e-4)
+    # Bright paint clips, so shading weakens as a colour brightens.
+    contrast = (old.sum() / new.sum()).clamp(0.6, 1.15)
+    return amount**contrast * new[:, None, None] + white
 
 
-def _recolored(retoucher: Retoucher, sources: dict[int, int]) -> Tensor | None:
-    """Pixels go to the nearby object whose hue they have. They keep their shading and any floor in them."""
-    picture, scale, places = retoucher.picture, retoucher.scale, list(sources)
-    cores = shrink(retoucher.share, 2 * scale) + 1e-9
-    colors = cores.flatten(1) @ picture.flatten(1).T / cores.sum((1, 2))[:, None]
-    gray = F.normalize(retoucher.floor.mean((1, 2)), dim=0)
-    chromas, seen = (x - (x @ gray)[..., None] * gray for x in (colors, picture.permute(1, 2, 0)))
-    hues = F.normalize(chromas)
-    alike = hues[places] @ hues[places].T - torch.eye(len(places), device=hues.device)
-    if chromas[places].norm(dim=1).min() < LEAST_CHROMA or alike.max() > 0.9:
-        return None
-    amount = (seen @ hues.T).permute(2, 0, 1)
-    fit = amount / seen.norm(dim=2).clamp(min=1e-4)
-    near = soften(grow((retoucher.share > 0.5).float(), 3 * scale), scale)
-    owner = (fit + 0.3 * soften(retoucher.share, scale) + 3 * near).argmax(0)
-    owner = torch.where(
-        (amount / chromas.norm(dim=1)[:, None, None] * near * (fit > 0.6)).amax(0) > 0.35, owner, -1
-    )
-    edited, inside = picture, shrink((owner >= 0).float(), 0.6 * scale)
-    for place, source in sources.items():
-        old, new, own = colors[place, :, None, None], colors[source, :, None, None], (owner == place).float()
-        rim = grow(own, 0.6 * scale) * ((owner == place) | (owner < 0))
-        step = old - retoucher.floor
-        cover = (((picture - retoucher.floor) * step).sum(0) / step.square().sum(0).clamp(min=1e-4)).clamp(
-            0, 1
-        )
-        # Bright paint clips, so shading weakens as a colour brightens.
-        light = (picture.sum(0) / old.sum()).clamp(0, 1.3) ** (old.sum() / new.sum()).clamp(0.5, 1.2)
-        edited = edited.lerp((picture + cover * (new - old)).lerp(new * light, own * inside), rim)
-    return edited
+def respilled(picture: Tensor, floor: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """The picture, with whatever tinge of the colour `old` it has over the floor's turned into `new`."""
+    gray = torch.nn.functional.normalize(floor.mean((1, 2)), dim=0)
+    old_chroma, new_chroma = (color - (color @ gray) * gray for color in (old, new))
+    excess = picture - floor
+    tinge = excess - torch.einsum("c,chw->hw", gray, excess) * gray[:, None, None]
+    along = torch.einsum("c,chw->hw", old_chroma, tinge)
+    likeness = ramp(along / (old_chroma.norm() * tinge.norm(dim=0)).clamp(min=1e-6), 0.6, 0.9)
+    amount = (along / (old_chroma.square().sum() + 0.003)).clamp(0, 1) * likeness
+    return picture + amount * (new_chroma - old_chroma)[:, None, None]

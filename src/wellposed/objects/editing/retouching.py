@@ -1,154 +1,182 @@
 """Carries out a planned edit on the picture's own pixels."""
 
+from functools import cached_property
+
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from wellposed.nn.resampling import cut, paste, pixel_centres
 from wellposed.objects import painter
-from wellposed.objects.editing.filters import fill, grow, ramp, shrink, soften, upper_trend
-from wellposed.objects.engine import Engine, Objects, Reading
+from wellposed.objects.editing.cutouts import Cutout
+from wellposed.objects.editing.filters import grow, ramp, shrink, soften
+from wellposed.objects.editing.layers import FAINTEST_SHADE, separate
+from wellposed.objects.editing.lighting import Lighting, mean_color
+from wellposed.objects.editing.planning import Plan
+from wellposed.objects.editing.recoloring import recolored, respilled
+from wellposed.objects.editing.stage import LOOMING, Stage
+from wellposed.objects.engine import Objects
 
-FAINTEST_SHADE = 0.012  # fainter shadow is dropped, so that an edit stays local
-FARTHEST_SHADOW = 4.2  # in radii
-CUTOUT = 192
-
-
-def _hue(rgb: Tensor) -> Tensor:
-    return (rgb + 0.01) / (rgb + 0.01).sum(-3, keepdim=True)
+SPILL = 3.0  # how far an object's colour reaches over the floor, in radii
 
 
 class Retoucher:
-    """Separates a picture (3, H, W) into floor and objects once, for any number of tries at an edit.
+    """Takes a picture (3, H, W) apart once, for any number of tries at an edit."""
 
-    In a picture by its own camera, moved objects are painted anew. In any other they keep their own pixels.
-    """
+    def __init__(self, stage: Stage, picture: Tensor) -> None:
+        self.stage = stage
+        self.layers = separate(stage, picture)
 
-    def __init__(self, engine: Engine, picture: Tensor, reading: Reading, frame: tuple[int, int]) -> None:
-        self.engine, self.picture, self.frame = engine, picture, frame
-        self.before, self.own_camera = reading.objects, reading.own_camera
-        height, width = picture.shape[1:]
-        self.scale = width / frame[0]
-        self.ys = pixel_centres(height, height / frame[1], engine.device)
-        self.xs = pixel_centres(width, self.scale, engine.device)
-        self.light = picture.median() / engine.background.median().clamp(min=0.02)
-        if len(self.before.boxes):
-            self._separate()
+    @cached_property
+    def lighting(self) -> Lighting:
+        return Lighting(self.layers)
 
-    def _place(self, objects: Objects) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        sprites = self.engine.sprites(objects, self.frame)
-        color, alpha, shade = painter.place(sprites, objects.boxes, self.ys, self.xs)
-        blur = max(0.0, self.scale - 1.5)  # enlarged sprites need their outlines smoothed, then sharpened
-        edge = 0.48 / (1 + blur)
-        alpha = ramp(soften(alpha, blur), 0.5 - edge, 0.5 + edge)
-        nearness = sprites.nearness if self.own_camera else self._nearness_by_ground(objects)
-        return color, alpha, shade, painter.in_front(nearness)
+    def apply(self, plan: Plan, attempt: int, rng: np.random.Generator) -> Tensor:
+        """Every other attempt paints what the one before made by recolouring or borrowing pixels."""
+        layers = self.layers
+        repaint = attempt % 2 == 1
+        kept = self._kept(plan, repaint)
+        gone = self._gone(kept)
+        spoilt = layers.spoilt(gone)
+        # An object brings its own pixels, if those that it would take over were partly hidden.
+        taken = [place for slot, place in kept.items() if place != plan.task.origins[slot]]
+        spoilt[taken] |= (layers.overshadowed & gone).any(1)[taken]
+        kept = {slot: place for slot, place in kept.items() if not spoilt[place]}
+        gone = gone | spoilt
+        share = painter.visibility(layers.alpha * ~gone[:, None, None], layers.ahead)
+        picture = self._erased(gone, share) if gone.any() else layers.picture
+        after = self._objects(plan, rng)
+        tinted = [slot for slot, place in kept.items() if plan.task.kinds[slot] != self.stage.kinds[place]]
+        edited = picture
+        for slot, sprite in zip(tinted, layers.painted(after.take(tinted))[0]):
+            edited = edited + self._tint(picture, share, kept[slot], self._color(plan, slot, sprite))
+        return self._with_objects(edited, 1 - share.sum(0), plan, after, kept, repaint)
 
-    def _nearness_by_ground(self, objects: Objects) -> Tensor:
-        """Learned depth holds for one camera only. Under any, the stack whose foot is lower is nearer."""
-        latents = self.engine.to_latents(objects.boxes, self.frame)
-        stacks = self.engine.stacks(self.engine.odds(objects.attributes[None], latents[None], False)[0])
-        feet = objects.boxes[:, 1] + 0.7 * objects.boxes[:, 2].exp()
-        return feet.masked_fill(~stacks, -1e4).amax(1) - 0.01 * feet
+    def _kept(self, plan: Plan, repaint: bool) -> dict[int, int]:
+        """The objects that take over the outline of one in the picture, most often their own."""
+        kept = {}
+        for slot, place in enumerate(plan.sketch.places):
+            if place is not None:
+                kinds = (plan.task.kinds[slot], self.stage.kinds[place])
+                if kinds[0] == kinds[1] or not (repaint or self.stage.differences(*kinds)):
+                    kept[slot] = place
+        return kept
 
-    def _separate(self) -> None:
-        picture, scale, boxes = self.picture, self.scale, self.before.boxes
-        color, self.alpha, self.shade, self.ahead = self._place(self.before)
-        x, y, radius = boxes[:, 0, None, None], boxes[:, 1, None, None], boxes[:, 2, None, None].exp()
-        self.distance = (self.xs - x).hypot(self.ys[:, None] - y - 0.5 * radius) / radius  # from each foot
-        self.floor = self._bare_floor()
-        if not self.own_camera:
-            self.alpha = self._refined_outlines()
-        self.share = painter.visibility(self.alpha, self.ahead)
-        inner = shrink(self.share, 0.7 * scale)[:, None] + 1e-6
-        gain = (picture * inner).sum((2, 3)) / (color * inner).sum((2, 3)).clamp(min=1e-6)
-        self.color = color * gain[..., None, None].clamp(0.3, 3)
+    def _gone(self, kept: dict[int, int]) -> Tensor:
+        gone = [index not in kept.values() for index in range(len(self.stage.kinds))]
+        return torch.tensor(gone, dtype=torch.bool, device=self.stage.engine.device)
 
-    def _bare_floor(self) -> Tensor:
-        """The picture without objects or shadows."""
-        clear = 1 - grow(self.alpha.amax(0), 2 * self.scale).round()
-        if self.own_camera:
-            usual = F.interpolate(self.engine.background[None], clear.shape, mode="bilinear")[0]
-            return usual + fill(self.picture - usual, clear * (self.shade.sum(0) < FAINTEST_SHADE))
-        smooth = soften(self.picture * clear, self.scale) / soften(clear, self.scale).clamp(min=1e-3)
-        trend, hues = upper_trend(smooth, clear), self._hues(self.alpha)
-        # Shiny objects throw their colour onto the floor, as well as shadows.
-        spill = (F.normalize(hues - _hue(trend), eps=0.05) * (_hue(smooth) - _hue(trend))).sum(1)
-        tinted = ((spill > 0.003) & (self.distance < FARTHEST_SHADOW)).any(0)
-        darker = (smooth - trend).mean(0) < -0.008
-        marked = (tinted | darker) & (self.distance.amin(0) < FARTHEST_SHADOW)
-        return trend + fill(smooth - trend, shrink(clear * ~marked, self.scale))
+    def _objects(self, plan: Plan, rng: np.random.Generator) -> Objects:
+        """An object that keeps its shape keeps its turn, too."""
+        stage = self.stage
+        noun = stage.engine.vocabulary.noun_index
+        attributes = torch.tensor(plan.task.kinds, dtype=torch.long, device=plan.boxes.device)
+        after = Objects(attributes, plan.boxes, stage.examples.codes[: len(attributes)].clone())
+        for slot, (kind, origin) in enumerate(zip(plan.task.kinds, plan.task.origins)):
+            own = after.take([slot])
+            if origin is not None and kind[noun] == stage.kinds[origin][noun]:
+                code = stage.examples.nearest_codes(own.attributes, stage.reading.objects.codes[[origin]])
+            else:
+                code = stage.examples.codes_for(own.attributes, self.layers.views(own), rng)
+            after.codes[slot] = code[0]
+        return after
 
-    def _hues(self, masks: Tensor) -> Tensor:
-        """The mean hue (N, 3, 1, 1) under each mask."""
-        weight = masks[:, None] + 1e-12
-        return (_hue(self.picture) * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
-
-    def _refined_outlines(self) -> Tensor:
-        """Near its painted outline, a coloured object owns the pixels that have its hue."""
-        share = painter.visibility(self.alpha, self.ahead)
-        core, near = shrink(self.alpha, 1.5 * self.scale), grow(self.alpha, 2 * self.scale)
-        axis, seen = (
-            hue - _hue(self.floor) for hue in (self._hues(share * (core + 1e-6)), _hue(self.picture))
+    def _erased(self, gone: Tensor, share: Tensor) -> Tensor:
+        """The picture without the objects `gone` and their shadows. The others have their `share` of it."""
+        layers = self.layers
+        scale = layers.scale
+        seen = layers.spread([layers.visible(index) for index in range(len(gone))])
+        hole = soften(grow((seen[gone].sum(0) > 0.1).float(), 1.6 * scale), 0.7 * scale)
+        # An object that stays is left alone wherever nothing that is gone came before it.
+        bared = grow(
+            torch.einsum("mn,nhw->mhw", layers.ahead[~gone] * gone, layers.alpha).clamp(max=1), scale
         )
-        strength = axis.norm(dim=1).clamp(min=1e-3)
-        along = (axis * seen).sum(1) / strength
-        colored = ramp(along / strength, 0.3, 0.6) * ramp(
-            along / seen.norm(dim=0).clamp(min=1e-3), 0.85, 0.93
-        )
-        others = grow((self.ahead @ self.alpha.flatten(1)).view_as(near).clamp(max=1), self.scale)
-        trust = ramp(strength, 0.06, 0.1) * (1 - others * (1 - colored))
-        mine = (self.alpha + 0.1 * near >= (share + 0.1 * near).amax(0)).float()
-        return self.alpha.lerp(torch.maximum(core, near * colored * mine), trust)
-
-    def _erased(self, gone: Tensor) -> tuple[Tensor, Tensor]:
-        """The picture without the objects `gone` and their shadows, and the mask of those that stay."""
-        scale, stays = self.scale, (~gone).float()[:, None, None]
-        share = painter.visibility(self.alpha * stays, self.ahead)
-        beneath = painter.blend(self.floor, self.color, share, self.shade * stays)
+        untouched = shrink((share[~gone] * (1 - bared)).sum(0), 0.4 * scale)
         covered = share.sum(0)
-        if self.own_camera:
-            shadow = ramp(self.shade[gone].sum(0), FAINTEST_SHADE / 2, FAINTEST_SHADE)
-        else:
-            reach = self.distance[gone].amin(0)
-            nearest_other = self.distance.masked_fill(gone[:, None, None], 99).amin(0)
-            differs = soften((self.picture - self.floor).abs().amax(0), scale) > 0.01
-            shadow = soften(grow(differs * (1 - covered), scale), 1.5 * scale)
-            shadow = (
-                shadow
-                * ramp(reach, FARTHEST_SHADOW, FARTHEST_SHADOW - 0.8)
-                * ramp(nearest_other - reach, -0.9, 0.1)
+        weight = torch.maximum(hole * (1 - untouched), layers.traces(gone) * (1 - grow(covered, 0.4 * scale)))
+        beneath = layers.ground(gone, hole) * (1 - covered)
+        for index in (~gone).nonzero()[:, 0].tolist():
+            window = layers.windows[index]
+            color = layers.whole(index) if window.of(hole * share[index]).any() else window.of(layers.picture)
+            window.of(beneath).addcmul_(color, window.of(share[index]))
+        return layers.picture.lerp(beneath, weight.clamp(0, 1))
+
+    def _color(self, plan: Plan, slot: int, sprite: Cutout) -> Tensor:
+        """The mean colour (3,) that an object is to have."""
+        kind = plan.task.kinds[slot]
+        origin = plan.task.origins[slot]
+        if origin is not None and not self._is_recolored(plan, slot, origin):
+            return self.lighting.seen[origin]
+        return self.lighting.lit(mean_color(sprite)[:, None, None], kind)[:, 0, 0]
+
+    def _is_recolored(self, plan: Plan, slot: int, source: int) -> bool:
+        """Whether the object's paint differs from that of the picture's object `source`."""
+        names = self.stage.engine.vocabulary.attributes
+        return any(
+            a != b and name != "size"
+            for name, a, b in zip(names, plan.task.kinds[slot], self.stage.kinds[source])
+        )
+
+    def _tint(self, picture: Tensor, share: Tensor, index: int, new: Tensor) -> Tensor:
+        """What to add to the picture to give an object, and the light that it throws, another colour."""
+        layers = self.layers
+        window = layers.windows[index]
+        old = self.lighting.seen[index]
+        wide = window.widened(SPILL, layers.shape)
+        near = ramp(wide.offsets(picture.device).norm(dim=2), SPILL, 1)
+        others = wide.of(share).sum(0) - wide.of(share[index])
+        seen = wide.of(picture)
+        # Outlines err by a pixel, so the spill is followed that far into the neighbours.
+        near = near * (1 - others * (1 - grow(wide.of(share[index]), layers.scale)))
+        around = seen.lerp(respilled(seen, wide.of(layers.floor), old, new), near)
+        change = torch.zeros_like(picture)
+        wide.of(change).copy_(
+            around.lerp(recolored(seen, old, new), ramp(wide.of(share[index]), 0.3, 1)) - seen
+        )
+        return change
+
+    def _with_objects(
+        self, picture: Tensor, bare: Tensor, plan: Plan, after: Objects, kept: dict[int, int], repaint: bool
+    ) -> Tensor:
+        """The picture, with the objects that are not `kept` in it. Their shadows fall where it is `bare`."""
+        layers = self.layers
+        task = plan.task
+        slots = [slot for slot in range(len(task.kinds)) if slot not in kept]
+        if not slots:
+            return picture
+        windows = [layers.window(after.boxes[slot]) for slot in slots]
+        drawn = []
+        shade = torch.zeros_like(bare)
+        for slot, window, sprite, painted in zip(slots, windows, *layers.painted(after.take(slots))):
+            drawn.append(self._cutout(plan, slot, sprite, repaint).drawn(window, layers.edge))
+            grounded = any(stack[0] == slot for stack in plan.sketch.stacks)
+            shadow = layers.shadow(task.kinds[slot], task.origins[slot], painted, grounded)
+            shade += layers.placed(shadow, after.boxes[slot])
+        alpha = picture.new_zeros(len(task.kinds), *layers.shape)
+        alpha[slots] = layers.spread([mask for _, mask in drawn], windows)
+        alpha[list(kept)] = layers.alpha[list(kept.values())]
+        share = painter.visibility(alpha, painter.in_front(layers.nearness(after, plan.sketch.stacks)))
+        picture = picture * (-(shade - FAINTEST_SHADE).relu() * bare).exp() * (1 - share[slots].sum(0))
+        for slot, window, (color, _) in zip(slots, windows, drawn):
+            window.of(picture).addcmul_(color, window.of(share[slot]))
+        return picture
+
+    def _cutout(self, plan: Plan, slot: int, sprite: Cutout, repaint: bool) -> Cutout:
+        """The pixels of one of the picture's objects, if any will do, or else the painter's."""
+        layers = self.layers
+        kind = plan.task.kinds[slot]
+        origin = plan.task.origins[slot]
+        for lender in layers.lenders(kind, plan.boxes[slot], origin):
+            if repaint and (lender != origin or kind != self.stage.kinds[lender]):
+                continue
+            window = layers.windows[lender]
+            cutout = Cutout.from_window(
+                layers.whole(lender), window.of(layers.alpha[lender]), window, layers.edge
             )
-        body = soften(grow((self.share[gone].sum(0) > 0.1).float(), 1.6 * scale), 0.7 * scale)
-        in_front = shrink(((self.ahead[gone].amin(0) * ~gone) @ share.flatten(1)).view_as(body), 0.4 * scale)
-        weight = torch.maximum(body * (1 - in_front), shadow * (1 - grow(covered, 0.5 * scale)))
-        return self.picture.lerp(beneath, weight.clamp(0, 1)), covered
-
-    def _cutouts(self, moved: Tensor, boxes: Tensor) -> Tensor:
-        """The moved objects' own pixels (M, 4, H, W) at their new boxes; the painter fills hidden parts."""
-        whole = shrink(ramp(self.share[moved], 0.6, 0.95), 0.3 * self.scale)
-        inside = torch.stack([fill(self.picture, mask) for mask in whole])
-        hidden = (self.ahead[moved] @ self.alpha.flatten(1)).view_as(whole).clamp(max=1)
-        color = inside.lerp(self.color[moved], soften(grow(hidden, self.scale), self.scale)[:, None])
-        old = self.before.boxes[moved].clone()
-        old[:, :2] *= old.new_tensor(self.picture.shape[:0:-1]) / old.new_tensor(self.frame)
-        old[:, 2] += old.new_tensor(self.scale).log()
-        sprites = cut(torch.cat([color, self.alpha[moved, None]], 1), old, painter.REACH, CUTOUT)
-        return paste(sprites, boxes, painter.REACH, self.ys, self.xs)
-
-    def apply(self, after: Objects, changed: Tensor) -> Tensor:
-        """`after` lists the picture's objects and then any added ones."""
-        count = len(self.before.boxes)
-        moved, picture, covered = changed[:count], self.picture, torch.zeros_like(self.picture[0])
-        color, alpha, shade, ahead = self._place(after)
-        if not self.own_camera:
-            color = color * self.light.clamp(0.5, 2)
-        if count:
-            alpha[:count][~moved], covered = self.alpha[~moved], self.share.sum(0)
-        if moved.any():
-            picture, covered = self._erased(moved)
-            if not self.own_camera:
-                cutouts = self._cutouts(moved, after.boxes[:count][moved])
-                color[:count][moved], alpha[:count][moved] = cutouts[:, :3], cutouts[:, 3].clamp(0, 1)
-        shade = (shade[changed].sum(0, keepdim=True) - FAINTEST_SHADE).relu() * (1 - covered)
-        return painter.blend(picture, color[changed], painter.visibility(alpha, ahead)[changed], shade)
+            # Seen from above, upright edges lean away from the middle of the picture.
+            shift = float(plan.boxes[slot, 0]) - self.stage.boxes[lender, 0]
+            cutout = cutout._replace(lean=float(LOOMING * self.stage.usual_perspective * shift))
+            if not self._is_recolored(plan, slot, lender):
+                return cutout
+            new = self._color(plan, slot, sprite)
+            return cutout._replace(color=recolored(cutout.color, self.lighting.seen[lender], new))
+        return self.lighting.relit(sprite, kind)

@@ -1,0 +1,1 @@
+"""`eval edits`: how often each kind of edit does what it is told."""
