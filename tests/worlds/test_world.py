@@ -91,7 +91,8 @@ def test_labels_agree_with_the_truth(rendered, clevr, row):
 
 
 def test_objects_are_where_the_truth_says(rendered):
-    pictures, truth = np.load(rendered / "train.npz")["ims"], np.load(rendered / "truth" / "train.npz")
+    pictures = np.load(rendered / "train.npz")["ims"]
+    truth = np.load(rendered / "truth" / "train.npz")
     hits = []
     for index, slot in np.argwhere(np.isin(truth["attributes"][..., 2], [1, 2, 3])):
         x, y = truth["pixel"][index, slot].astype(int)

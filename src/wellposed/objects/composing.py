@@ -184,12 +184,6 @@ def _missing_gaps(engine: Engine, problem: Problem, z: Tensor, stacks: Tensor, m
     return (wanted - places[scene, greater, axis] + places[scene, lesser, axis]).relu()
 
 
-def settled(engine: Engine, attributes: Tensor, z: Tensor) -> Tensor:
-    """The prior learned its scenes as they were read, errors included. Denoising takes those out."""
-    level = engine.tuning.settling
-    return engine.prior(Scenes.at(attributes, z, True, level)) if level else z
-
-
 def strain(engine: Engine, attributes: Tensor, z: Tensor, own_camera: bool) -> Tensor:
     """How hard (B, N) the prior pushes each object. It is large for one that floats or is inside another."""
     expected = engine.prior(Scenes.at(attributes, z, own_camera, PROBE))

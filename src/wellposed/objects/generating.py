@@ -58,7 +58,6 @@ def _lay_out_alike(
     z = composing.arrange(
         engine, problem, torch.from_numpy(noise).to(engine.device), _in_line(engine, casts), history.append
     )
-    z = composing.settled(engine, attributes, z)
     strain = composing.strain(engine, attributes, z, True).amax(1)
     flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
     flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)

@@ -17,7 +17,6 @@ class Tuning:
     margin: float = 1.5  # in log-odds; it keeps samples clear of the line between true and false
     leeway: float = 0.04  # in quarters of the picture: the error that a place, near or between must survive
     further_margin: float = 1.5  # in log-odds, that those need beyond the margin
-    settling: float = 0.0  # the noise level from which a generated layout is denoised once more, if any
     most_strain: float = 0.5  # of a generated scene; about the median of true ones
     edit_margin: float = 2.5  # wider, since the shortest move always lands at the margin
     edit_most_strain: float = 0.8

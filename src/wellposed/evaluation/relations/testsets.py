@@ -92,7 +92,8 @@ def from_files(path: Path, n: int, vocabulary: Vocabulary, world: World | None) 
         usable = [index for index, caption in enumerate(said) if _is_usable(caption, vocabulary)]
         if not usable:
             raise InputError(f"{file} is no test set: none of its labels states a relation that can hold.")
-        if left_out := len(data) - len(usable):
+        left_out = len(data) - len(usable)
+        if left_out:
             log.warning("%s: left out %d labels that state no relation, or clashing ones.", file, left_out)
         usable = usable[:n]
         truth = file.parent / "truth" / file.name
