@@ -68,3 +68,10 @@ def test_what_no_choice_can_meet_is_refused(model, description):
 def test_no_objects_is_an_empty_floor(model):
     (result,) = model.generate(Description((), counts=(Count(ANY, 0, 0),)))
     assert result.ok and model.describe(result.image).objects == ()
+
+
+def test_a_world_that_never_repeats_a_kind_gets_no_repeats():
+    blocks = wellposed.load("blocks", device="cpu")
+    red_cube = Thing((*CUBE.values, *RED.values))
+    for seed in range(10):
+        assert len(set(chosen(blocks, Description((CUBE, CUBE, CUBE, red_cube)), seed).attributes)) == 4

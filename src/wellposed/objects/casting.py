@@ -3,6 +3,7 @@
 Exclusions, comparisons and counts are logic over attributes. What is left for the sampler is a list of facts.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def has_logic(description: Description) -> bool:
 
 def cast(examples: Examples, description: Description, rng: np.random.Generator, most_objects: int) -> Cast:
     """As few objects as will do. Raises ImpossibleDescription if no choice makes the description true."""
-    if not has_logic(description):
+    if not has_logic(description) and not examples.unlike_objects:
         return Cast([tuple(examples.complete(t, rng)) for t in description.objects], list(description.facts))
     named = len(description.objects)
     # "No spheres" is better shown by something else than by an empty floor.
@@ -90,17 +91,26 @@ class _Search:
         everywhere = [*description.facts, *(fact for count in description.counts for fact in count.facts)]
         compared = {fact.predicate for fact in everywhere if is_comparison(fact.predicate)}
         self.compared = [name.removeprefix(SAME) if name.startswith(SAME) else "size" for name in compared]
+        self.unlike = examples.unlike_objects
         self.options = [self._options(examples, thing) for thing in things]
 
-    def _options(self, examples: Examples, thing: Thing) -> list[Thing]:
-        """One kind of each sort that the logic can tell apart."""
-        options: dict[object, Thing] = {}
+    def _options(self, examples: Examples, thing: Thing) -> list[list[Thing]]:
+        """The kinds that fit, in groups within which the logic cannot tell them apart."""
+        groups = defaultdict(list)
         for attributes in examples.completions(thing, self.rng):
             kind = examples.thing(attributes)
             if _fits(kind, thing):
                 counted = tuple(_fits(kind, count.thing) for count in self.description.counts)
-                options.setdefault((counted, tuple(map(kind.get, self.compared))), kind)
-        return list(options.values())
+                groups[counted, tuple(map(kind.get, self.compared))].append(kind)
+        return list(groups.values())
+
+    def _choices(self, kinds: Sequence[Thing]) -> list[Thing]:
+        """For the next object: one kind from each of its groups."""
+        groups = self.options[len(kinds)]
+        if not self.unlike:
+            return [group[0] for group in groups]
+        is_taken = {*kinds, *self.description.objects}.__contains__
+        return sorted((min(group, key=is_taken) for group in groups), key=is_taken)
 
     def casts(self, kinds: Sequence[Thing] = ()) -> Iterator[Cast]:
         """Those that begin with `kinds`."""
@@ -108,7 +118,7 @@ class _Search:
         if self.steps > MOST_STEPS or not self._may_work(kinds):
             return
         if len(kinds) < len(self.options):
-            for kind in self.options[len(kinds)]:
+            for kind in self._choices(kinds):
                 yield from self.casts([*kinds, kind])
             return
         facts = [fact for fact in self.description.facts if not is_comparison(fact.predicate)]
@@ -136,7 +146,7 @@ class _Search:
         for count in self.description.counts:
             so_far = len(self._candidates(count, kinds))
             to_come = sum(
-                any(_fits(kind, count.thing) for kind in rest) for rest in self.options[len(kinds) :]
+                any(_fits(group[0], count.thing) for group in rest) for rest in self.options[len(kinds) :]
             )
             if so_far + to_come < count.least:
                 return False

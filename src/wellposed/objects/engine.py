@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wellposed.core.domain import are_plain
 from wellposed.core.scene import WORST
 from wellposed.io.images import SIDE, working_size
 from wellposed.language.labels import directed
@@ -156,6 +157,9 @@ class Engine(nn.Module):
     def find(self, pictures: Tensor) -> list[Found]:
         """The objects, from left to right, in pictures (B, 3, H, W) in [0, 1] at a working size."""
         owner, places, scores = self.finder.find(pictures, MOST_FOUND, self.tuning.least_mass)
+        # The finder takes the corners of a plain coloured picture for objects.
+        real = ~are_plain(pictures)[owner]
+        owner, places, scores = (part[real] for part in (owner, places, scores))
         boxes = self.rough_boxes(places)
         codes = places.new_zeros(0, CODE)
         if len(owner):

@@ -18,6 +18,7 @@ class Examples:
         self.boxes = engine.example_boxes.cpu().numpy()
         self.codes = engine.example_codes
         self.vocabulary = engine.vocabulary
+        self.unlike_objects = engine.tuning.unlike_objects
         self.like = lru_cache(1024)(self._like)
         self.thing = lru_cache(4096)(self.vocabulary.thing)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wellposed.core.datasets import vocabulary_for
-from wellposed.core.learning import hold_out, load_sets, score_and_save
+from wellposed.core.learning import hold_out, load_sets, origins_of, score_and_save
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Trainer, seeded
 from wellposed.io.files import PathLike, listed
@@ -38,7 +38,7 @@ def train_objects(
         words = directed_only(words)
     with seeded(training.seed, "weights"):
         engine = Engine(words, sets[0].size if earlier is None else earlier.size).to(device)
-    info: dict[str, Any] = {}
+    info: dict[str, Any] = {"origins": origins_of(sources)}
     left = None
     if earlier is not None:
         left = starting.take_over(engine, earlier.engine)
@@ -62,6 +62,7 @@ def train_objects(
             finishing.calibrate(engine, held_out)
         finishing.settle(engine, corpus, seen, held_out, [name for key in anew for name in networks[key][1]])
         model = ObjectModel(engine, info)
+        model.learn_domain(corpus.pictures.numpy())
         score_and_save(model, held_out, training, record)
 
     stages = recipe.stages_for(engine, corpus, left)

@@ -25,6 +25,7 @@ class Tuning:
     screen_gap: float = 0.06  # of the picture's width, by which a relation with a direction must show
     # For the relations that have one: where the subject lies on the screen, seen from the other object.
     directions: dict[str, Direction] = field(default_factory=dict)
+    unlike_objects: bool = False  # whether training never showed two alike, so that none should be chosen
     unlearned: list[str] = field(default_factory=list)  # relations that no caption stated
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from wellposed.core.datasets import Dataset
+from wellposed.core.learning import origins_of
 from wellposed.io.files import PathLike
 from wellposed.language.labels import directed
 from wellposed.language.variations import keeping
@@ -18,7 +19,7 @@ def provenance(source: PathLike, dataset: Dataset, vocabulary: Vocabulary) -> di
     if len(names) < len(vocabulary.relations):
         versions.insert(0, replace(dataset, descriptions=[keeping(d, names) for d in dataset.descriptions]))
     fingerprints = [version.fingerprint(vocabulary) for version in versions]
-    return {"fingerprints": fingerprints}
+    return {"fingerprints": fingerprints, "origins": origins_of([source])}
 
 
 def _marks(record: dict[str, Any]) -> Iterator[object]:

@@ -53,16 +53,15 @@ class Asker:
         return tuple(Thing(tuple(v for v in thing.values if v[0] == noun)) for thing in self.things)
 
     def relation(self, name: str, negated: bool = False) -> Description | None:
+        """A place gets a second object, since a lone block is at the top of its tower wherever it stands."""
         cases = self._cases(name, negated)
-        return single(Description(self.things), self._pick(cases)) if cases else None
-
-    def place(self, name: str) -> Description | None:
-        """With a second object, since a lone block is at the top of its tower wherever it stands."""
-        found = self.relation(name)
-        if found is None:
+        if not cases:
             return None
-        other = self._pick([thing for thing in self.things if thing not in found.objects])
-        return Description((*found.objects, other), found.facts)
+        found = single(Description(self.things), self._pick(cases))
+        others = [thing for thing in self.things if thing not in found.objects]
+        if len(found.objects) > 1 or not others:
+            return found
+        return Description((*found.objects, self._pick(others)), found.facts)
 
     def denial(self, names: list[str]) -> Description | None:
         return self.relation(self._pick(names), negated=True)
@@ -127,8 +126,7 @@ def _kinds(world: World, words: Vocabulary) -> dict[str, Callable[[Asker], Descr
     """Those that both the world and a model with these words know."""
     others = [name for name in _undirected(world.vocabulary) if name in words.relations]
     kinds: dict[str, Callable[[Asker], Description | None]] = {
-        name: partial(Asker.place if words.arity.get(name) == 1 else Asker.relation, name=name)
-        for name in others
+        name: partial(Asker.relation, name=name) for name in others
     }
     pairs = [name for name in world.vocabulary.relations_of(2) if name in words.relations]
     kinds |= {"exactly": Asker.exactly, "at least": Asker.at_least, "no": Asker.none}

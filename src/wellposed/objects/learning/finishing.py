@@ -20,6 +20,7 @@ from wellposed.objects.tuning import Direction, Tuning
 
 log = logging.getLogger("wellposed")
 FEWEST_CASES = 30  # from which anything is concluded
+RARE = 0.01  # of the pictures
 AGREEMENT = 0.8  # the share of a relation's statements that must point one way on the screen
 
 
@@ -39,7 +40,12 @@ def settle(engine: Engine, corpus: Corpus, seen: Sightings, held_out: Dataset, l
     engine.vocabulary = without_false_declarations(words, _read(engine, held_out))
     directions = {name: step for name, step in engine.tuning.directions.items() if name not in learned}
     directions |= _directions(engine, corpus, seen)
-    engine.tuning = replace(engine.tuning, directions=directions, unlearned=unlearned)
+    engine.tuning = replace(
+        engine.tuning,
+        directions=directions,
+        unlike_objects=_are_unlike(engine, corpus, seen),
+        unlearned=unlearned,
+    )
 
 
 @torch.no_grad()
@@ -64,6 +70,14 @@ def calibrate(engine: Engine, held_out: Dataset) -> None:
         most_strain=round(strain, 3),
         edit_most_strain=round(strain * usual.edit_most_strain / usual.most_strain, 3),
     )
+
+
+def _are_unlike(engine: Engine, corpus: Corpus, seen: Sightings) -> bool:
+    """Whether the pictures never show two objects of one kind, misreadings aside."""
+    own = seen.take(seen.owner < corpus.drawn)
+    kinds = torch.cat([own.owner[:, None], engine.coder.best(own.scores)], 1)
+    repeats = len(kinds) - len(kinds.unique(dim=0))
+    return repeats < RARE * corpus.drawn
 
 
 def _directions(engine: Engine, corpus: Corpus, seen: Sightings) -> dict[str, Direction]:
