@@ -106,7 +106,7 @@ def _front(a: Tensor, b: Tensor) -> Tensor:
 def _near(a: Tensor, b: Tensor) -> Tensor:
     gap = shared_sides(a, b).clamp(max=0).norm(dim=-1)
     extent = (area(a).sqrt() + area(b).sqrt()) / 2
-    return 4 * (0.75 - gap / extent)
+    return 6 * (0.3 - gap / extent)
 
 
 def _bigger(a: Tensor, b: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ Captions are too free for the grammar, so this takes only the plainest wordings 
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from torch import Tensor
@@ -81,7 +82,7 @@ class Miner:
     def relations(self, photo: Photo, sentence: str) -> Iterator[Stated]:
         tokens = words(sentence)
         mentions = self.mentions(tokens)
-        for first, second in zip(mentions, mentions[1:]):
+        for first, second in pairwise(mentions):
             relation = self._relation(tokens[first.end : second.start])
             subject = meant(photo, first)
             other = meant(photo, second)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
 
-from wellposed.core.boxes import CONVERSES, GEOMETRY, BoxRelations
+from wellposed.core.boxes import CONVERSES, GEOMETRY, BoxRelations, area
 from wellposed.errors import InputError
 from wellposed.io.files import read_text
 from wellposed.language.vocabulary import Vocabulary
@@ -20,6 +20,8 @@ from wellposed.photos.coco import Album
 DEPTH_PAIRS = "within_image_vrd_*.csv"
 FEWEST_EXAMPLES = 10  # of a relation that geometry says nothing of
 CAUTION = 60  # with so many examples, they weigh half as much as very many would
+RESTRAINT = 2.0  # the weight of pairs that nobody spoke of
+PLENTY = 3000  # with so many examples, that weight is halved
 BATCH = 512
 
 
@@ -28,6 +30,15 @@ class Example(NamedTuple):
     subject: Tensor
     other: Tensor
     holds: bool
+
+
+class _Stated(NamedTuple):
+    pairs: Tensor  # (N, 2, 4)
+    holds: Tensor
+
+    def draw(self, count: int) -> _Stated:
+        rows = torch.randint(len(self.pairs), (count,))
+        return _Stated(self.pairs[rows], self.holds[rows])
 
 
 def learnable(vocabulary: Vocabulary) -> list[str]:
@@ -97,34 +108,30 @@ class Lessons:
                     f"and at least {FEWEST_EXAMPLES} are needed to learn it."
                 )
         self.stated = {}
+        self.restraint = torch.full((len(relations),), RESTRAINT)
         for index, name in enumerate(relations):
             if own := [example for example in examples if example.relation == name]:
                 _, subjects, others, holds = zip(*own)
-                self.stated[index] = (torch.stack(subjects), torch.stack(others), torch.tensor(holds).float())
+                pairs = torch.stack([torch.stack(subjects), torch.stack(others)], 1)
+                self.stated[index] = _Stated(pairs, torch.tensor(holds).float())
+                self.restraint[index] *= PLENTY / (PLENTY + len(own))
         boxes = [torch.cat([*photo.boxes.values()]) for a in albums for photo in a.photos if photo.boxes]
         # The largest few of each picture, as those are what people speak of.
-        largest = [own[(own[:, 2:] - own[:, :2]).prod(1).argsort(descending=True)[:4]] for own in boxes]
-        pairs = [own[torch.combinations(torch.arange(len(own)))] for own in largest if len(own) > 1]
-        if not pairs:
+        largest = [own[area(own).argsort(descending=True)[:4]] for own in boxes]
+        couples = [own[torch.combinations(torch.arange(len(own)))] for own in largest if len(own) > 1]
+        if not couples:
             raise InputError("No picture has two boxed things, so there is no relation to learn.")
-        self.unspoken = torch.cat([*pairs, *(pair.flip(1) for pair in pairs)])
+        self.unspoken = torch.cat([*couples, *(own.flip(1) for own in couples)])
 
     def loss(self, network: BoxRelations) -> Tensor:
-        draws = {index: torch.randint(len(own[0]), (BATCH // 4,)) for index, own in self.stated.items()}
-        stated = [[column[draws[index]] for column in own] for index, own in self.stated.items()]
         unspoken = self.unspoken[torch.randint(len(self.unspoken), (BATCH,))]
-        subjects = torch.cat([unspoken[:, 0], *(own[0] for own in stated)])
-        others = torch.cat([unspoken[:, 1], *(own[1] for own in stated)])
-        odds = network(subjects, others)
+        drawn = [own.draw(BATCH // 4) for own in self.stated.values()]
+        pairs = torch.cat([unspoken, *(own.pairs for own in drawn)])
+        odds, *stated_odds = network(*pairs.unbind(1)).split([BATCH, *[BATCH // 4] * len(drawn)])
         start = network.start(*unspoken.unbind(1))
-        holding = surprise(odds[:BATCH], start.sigmoid(), reduction="none").mean(0)
-        drift = (odds[:BATCH] - start).square().mean(0)
-        loss = torch.zeros(())
-        for place, (index, own) in enumerate(zip(self.stated, stated)):
-            trust = len(self.stated[index][0]) / (len(self.stated[index][0]) + CAUTION)
-            rows = odds[BATCH:].split(BATCH // 4)[place]
-            loss = loss + trust * surprise(rows[:, index], own[2])
-        return loss + (HOLD * holding + 0.002 * drift).sum()
-
-
-HOLD = 0.5
+        straying = surprise(odds, start.sigmoid(), reduction="none") + 0.002 * (odds - start).square()
+        loss = straying.mean(0) @ self.restraint
+        for (index, every), own, rows in zip(self.stated.items(), drawn, stated_odds):
+            trust = len(every.pairs) / (len(every.pairs) + CAUTION)
+            loss = loss + trust * surprise(rows[:, index], own.holds)
+        return loss

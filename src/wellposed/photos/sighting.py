@@ -152,5 +152,5 @@ class PresenceLessons:
 def color_loss(head: ColorHead, table: Table) -> Tensor:
     """The prior keeps a few examples from pulling far, and common colours from being favoured."""
     surprises = -head(table["color_clues"]).gather(1, table["color"][:, None])
-    prior = 2 * head.bias.square().sum() + 0.2 * (head.weight - ColorHead().weight.detach()).square().sum()
+    prior = 4 * head.bias.square().sum() + 0.2 * (head.weight - ColorHead().weight.detach()).square().sum()
     return (surprises.sum() + prior) / (len(surprises) + 1)

@@ -25,8 +25,8 @@ from wellposed.photos.model import PhotoModel
 
 STAGES = [
     Stage("relations", 500, 5e-3, cost=3),
-    Stage("presence", 1200, 5e-3),
-    Stage("presence with DETR", 1200, 5e-3),
+    Stage("presence", 800, 5e-3),
+    Stage("presence with DETR", 800, 5e-3),
     Stage("colours", 200, 5e-2, cost=0.3),
 ]
 MOST_PICTURES = 4000  # given to the detectors; more would teach so few weights nothing new

@@ -1,0 +1,1 @@
+"""Measures a photo model on photographs with boxes and captions."""
