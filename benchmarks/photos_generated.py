@@ -40,7 +40,9 @@ def main() -> None:
         image = read_image(options.folder / label["picture"])
         prompt = model.parse(prompts[label["picture"]])
         (fact,) = prompt.facts
-        opposite = replace(prompt, facts=(fact._replace(predicate=model.vocabulary.opposite[fact.predicate]),))
+        opposite = replace(
+            prompt, facts=(fact._replace(predicate=model.vocabulary.opposite[fact.predicate]),)
+        )
         for name, reader in readers.items():
             features = reader.features([image])
             judge = Candidate(reader, model.vocabulary).judge

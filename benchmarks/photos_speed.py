@@ -56,7 +56,9 @@ def seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[400, 4000], help="numbers of pictures to score")
+    parser.add_argument(
+        "--sizes", type=int, nargs="*", default=[400, 4000], help="numbers of pictures to score"
+    )
     parser.add_argument("--large", type=int, default=50, help="pictures of 12 megapixels to score")
     parser.add_argument("--pipeline", type=int, default=50, help="pictures for transformers' pipeline")
     parser.add_argument("--search", type=int, default=700, help="pictures to search twice")

@@ -64,7 +64,7 @@ def _offset(a: Tensor, b: Tensor) -> Tensor:
 
 def _before(along: Tensor, across: Tensor) -> Tensor:
     """The further apart two things are across an axis, the more they must be along it."""
-    return 10 * (along - 0.15 - 0.45 * across.abs().clamp(max=1))
+    return 10 * (along - 0.1 - 0.4 * across.abs().clamp(max=1))
 
 
 def _left(a: Tensor, b: Tensor) -> Tensor:

@@ -19,6 +19,8 @@ class Settings:
     area: float = 0.52  # the share of the detector's grid of patches that a picture is given
     detr_pixels: int = 640 * 480  # with 0, DETR is not asked
     false_alarms: float = 0.04  # the share of absent nouns that training lets through
+    further_lift: float = 0.5  # added to the odds of a named noun's second and later things
+    open_discount: float = 0.5  # taken from the odds without DETR, for a noun that DETR knows
     test_margin: float = 0.5  # by how much a kind's logit may trail its rivals', as "man" may trail "woman"
     color_margin: float = 0.7  # by how much a colour's log-probability may trail the best one's
 
@@ -37,6 +39,10 @@ class Calibration(nn.Module):
         # Saving these vectors spares each run some seconds of the text encoder.
         self.landmarks = nn.Buffer(torch.zeros(len(LANDMARKS), width))
         self.color_vectors = nn.Buffer(torch.zeros(len(COLORS), width))
+
+    def with_detr(self, clues: Tensor, open_discount: float) -> Tensor:
+        """DETR knows only photographs, so its silence does not outweigh a sure open-vocabulary detector."""
+        return self.together(clues).maximum(self.alone(clues) - open_discount)
 
     @classmethod
     def untaught(cls, detector: OpenDetector) -> Calibration:

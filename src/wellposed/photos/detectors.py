@@ -5,15 +5,14 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-lazy import transformers
 from PIL import Image
 from torch import Tensor, nn
+lazy import transformers
 
 from wellposed.errors import InputError
 from wellposed.io.locating import opening
@@ -21,6 +20,7 @@ from wellposed.io.pretrained import load_whole
 from wellposed.io.storage import has_bfloat16
 from wellposed.photos.fetching import NETWORK_FILES, PINNED, SECOND_OPINION, TOKENIZER_FILES, fetch
 from wellposed.photos.nouns import COCO
+from wellposed.photos.quickening import fold_batch_norms, pack_linear_layers
 
 PROMPT = "a photo of a {}"  # a bare noun finds far fewer things at the same rate of false alarms
 CLIP_COLORS = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))
@@ -76,7 +76,7 @@ class OpenDetector:
             network = load_whole(getattr(transformers, OWL_NETWORKS[kind]), self.folder, dtype=torch.float32)
         network.to(self.device).requires_grad_(False)
         # Only the costly part is rounded. The heads' logits are small differences of large numbers.
-        getattr(network, kind).vision_model.to(self.dtype)
+        pack_linear_layers(getattr(network, kind).vision_model.to(self.dtype))
         return network
 
     @cached_property
@@ -136,7 +136,7 @@ class CocoDetector:
         folder = fetch(SECOND_OPINION, NETWORK_FILES)
         with _loading(folder):
             network = load_whole(transformers.DetrForObjectDetection, folder)
-        _fold_batch_norms(network.model.backbone)
+        fold_batch_norms(network.model.backbone)
         network.to(self.device).requires_grad_(False)
         network.model.to(self.dtype, memory_format=torch.channels_last)
         return network
@@ -171,16 +171,6 @@ def _loading(folder: Path) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
-
-
-def _fold_batch_norms(backbone: nn.Module) -> None:
-    """A frozen batch norm is only a scale and a shift, which the convolution before it can apply."""
-    for module in list(backbone.modules()):
-        for (_, layer), (name, norm) in pairwise(list(module.named_children())):
-            if isinstance(layer, nn.Conv2d) and hasattr(norm, "running_var"):
-                statistics: list[Any] = [norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias]
-                layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(layer.weight, None, *statistics)
-                setattr(module, name, nn.Identity())
 
 
 def _grid(size: tuple[int, int], cells: float, longest: float) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """The model that checks real pictures."""
 
 import logging
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -98,8 +99,8 @@ class PhotoModel(Model):
 
     @cached_property
     def fingerprint(self) -> str:
-        margins = f"{self.settings.test_margin}-{self.settings.color_margin}"
-        return f"{fingerprint(self.weights)}-{margins}-{self.reader.identity}"
+        settings = zlib.crc32(repr((self.settings, self.reader.identity)).encode())
+        return f"{fingerprint(self.weights)}{settings:08x}"
 
     def understand(self, description: Text) -> Description:
         parsed = super().understand(description)

@@ -131,10 +131,10 @@ class PresenceHead(nn.Module):
         start = clues[:, 0] - 4 * clues[:, 8].square()
         return start + self.correction(self.hidden(clues[:, : self.clues]))[:, 0]
 
-    def lifted(self, clues: Tensor, group: Tensor, benefit: float = 1.0) -> Tensor:
-        """With the best of each group, a noun in a picture, given that share of the lift."""
-        odds = self(clues)
-        return odds + benefit * self.lift * (odds == best_of(odds, group)[group])
+
+def lifted(odds: Tensor, group: Tensor, first: float, further: float) -> Tensor:
+    """A group is one noun in one picture. Its best gets the lift `first`, and the rest `further`."""
+    return odds + torch.where(odds == best_of(odds, group)[group], first, min(first, further))
 
 
 def best_of(odds: Tensor, group: Tensor) -> Tensor:

@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from wellposed.core.boxes import BoxRelations, between_odds, place_odds
 from wellposed.core.model import working
 from wellposed.core.scene import WORST, Features, Finding, Scene, SeenObject
 from wellposed.errors import InputError
-from wellposed.language.description import Thing
+from wellposed.language.description import Thing, Value
 from wellposed.photos import features as stored
 from wellposed.photos.calibration import Calibration, Settings, Weights
 from wellposed.photos.colors import COLORS
 from wellposed.photos.detectors import CocoDetector, OpenDetector
 from wellposed.photos.features import Batch
 from wellposed.photos.nouns import COCO, LANDMARKS, Search, search_for
-from wellposed.photos.presence import FEWEST_PROPOSALS, Proposals, propose
+from wellposed.photos.presence import FEWEST_PROPOSALS, Proposals, lifted, propose
 
 CPU = torch.device("cpu")
 ROWS = 1024  # pictures times nouns, weighed at once
@@ -113,11 +113,14 @@ class PhotoReader:
     def _sightings(self, batch: Batch, nouns: Sequence[str], benefit: float) -> Sightings:
         """`benefit` is the share that each noun gets of the benefit of the doubt."""
         searches = [search_for(noun) for noun in nouns]
+        calibration = self.calibration
         found = self.proposals(batch, searches)
+        further = benefit * self.settings.further_lift
         group = found.picture * len(nouns) + found.noun
-        odds = self.calibration.alone.lifted(found.clues, group, benefit)
+        odds = lifted(calibration.alone(found.clues), group, benefit * float(calibration.alone.lift), further)
         if batch.chances is not None:
-            together = self.calibration.together.lifted(found.clues, group, benefit)
+            together = calibration.with_detr(found.clues, self.settings.open_discount)
+            together = lifted(together, group, benefit * float(calibration.together.lift), further)
             is_known = torch.tensor([bool(search.classes) for search in searches])[found.noun]
             is_broader = torch.tensor([search.is_broader for search in searches])[found.noun]
             odds = torch.where(is_broader, together.maximum(odds), together.where(is_known, odds))
@@ -141,32 +144,27 @@ class PhotoReader:
         boxes = batch.boxes[picture, thing]
         order = (4 * picture.double() + boxes[:, 0] + boxes[:, 2]).argsort(stable=True)  # from left to right
 
-        findings, colors = self._colors(batch.colors[picture, thing])
+        color_odds = self._color_odds(batch.colors[picture, thing])
+        is_plain = (color_odds > 0).sum(1) == 1
+        colors = [COLORS[i] if i >= 0 else None for i in color_odds.argmax(1).where(is_plain, -1).tolist()]
+        findings = [_Findings(row) for row in color_odds.tolist()]
         names = [""] * len(keys)
         rising = sightings.odds.argsort(stable=True)  # so that each thing's likeliest noun is written last
-        seen = zip(
-            member[rising].tolist(), sightings.noun[rising].tolist(), _findings(sightings.odds[rising])
-        )
-        for index, noun, finding in seen:
+        columns = (member, sightings.noun, sightings.odds)
+        for index, noun, odds in zip(*(column[rising].tolist() for column in columns)):
             names[index] = nouns[noun]
-            findings[index]["noun", nouns[noun]] = finding
+            findings[index].odds["noun", nouns[noun]] = odds
 
         pixels = (boxes * batch.size[picture].repeat(1, 2)).double().round(decimals=1).tolist()
         objects = [_object(names[i], colors[i], pixels[i], findings[i]) for i in order.tolist()]
         counts = picture.bincount(minlength=len(batch.size)).tolist()
         return list(self._related(objects, boxes[order], counts))
 
-    def _colors(self, clues: Tensor) -> tuple[list[dict[tuple[str, str], Finding]], list[str | None]]:
-        """Each thing's findings, and its colour if only one holds."""
+    def _color_odds(self, clues: Tensor) -> Tensor:
+        """Each colour against the best of the others. Two may hold, as of a black and white cat."""
         scores = self.calibration.color(clues)
         best, second = scores.topk(2).values[..., None].unbind(1)
-        odds = scores - second.where(scores == best, best) + self.settings.color_margin
-        rows = batched(_findings(odds.flatten()), len(COLORS))
-        is_plain = (odds > 0).sum(1) == 1
-        plain = [
-            COLORS[index] if ok else None for index, ok in zip(odds.argmax(1).tolist(), is_plain.tolist())
-        ]
-        return [dict(zip(COLOR_VALUES, row)) for row in rows], plain
+        return scores - second.where(scores == best, best) + self.settings.color_margin
 
     def _related(self, objects: list[SeenObject], boxes: Tensor, counts: list[int]) -> Iterator[Scene]:
         """All the pictures' pairs are weighed together."""
@@ -182,6 +180,23 @@ class PhotoReader:
             known |= {name: odds[start : start + n] for name, odds in places.items()}
             yield Scene(tuple(objects[start : start + n]), _Odds(known, boxes[start : start + n].numpy()))
             pair += n * n
+
+
+class _Findings(Mapping[Value, Finding]):
+    """A thing's findings, each made from its odds when it is wanted."""
+
+    def __init__(self, color_odds: list[float]) -> None:
+        self.odds = dict(zip(COLOR_VALUES, color_odds))
+
+    def __getitem__(self, value: Value) -> Finding:
+        odds = self.odds[value]
+        return Finding(odds > 0, math.log1p(math.exp(-odds)) if odds > -WORST else WORST)
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self.odds)
+
+    def __len__(self) -> int:
+        return len(self.odds)
 
 
 class _Odds(Mapping[str, np.ndarray]):
@@ -223,14 +238,7 @@ def nouns_of(things: Sequence[Thing]) -> list[str]:
     return list(dict.fromkeys(nouns))
 
 
-def _findings(odds: Tensor) -> Iterator[Finding]:
-    energies = nn.functional.softplus(-odds).clamp(max=WORST)
-    return map(Finding._make, zip((odds > 0).tolist(), energies.tolist()))
-
-
-def _object(
-    noun: str, color: str | None, box: list[float], findings: dict[tuple[str, str], Finding]
-) -> SeenObject:
+def _object(noun: str, color: str | None, box: list[float], findings: _Findings) -> SeenObject:
     # The colour of a person's box is that of clothes, and would be taken for that of the skin.
     is_colored = color and not is_person(noun)
     attributes = {"noun": noun, "color": color} if color and is_colored else {"noun": noun}

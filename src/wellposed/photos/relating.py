@@ -18,7 +18,7 @@ from wellposed.photos.captions import Miner
 from wellposed.photos.coco import Album
 
 DEPTH_PAIRS = "within_image_vrd_*.csv"
-FEWEST_EXAMPLES = 10  # of a relation that geometry says nothing of
+FEWEST_EXAMPLES = 10  # with fewer, a relation keeps its geometry, and a new one is refused
 CAUTION = 60  # with so many examples, they weigh half as much as very many would
 RESTRAINT = 2.0  # the weight of pairs that nobody spoke of
 PLENTY = 3000  # with so many examples, that weight is halved
@@ -42,7 +42,8 @@ class _Stated(NamedTuple):
 
 
 def learnable(vocabulary: Vocabulary) -> list[str]:
-    return [name for name in vocabulary.relations_of(2) if name not in (*CONVERSES, "far")]
+    """Captions seldom say left or above, and so few examples spoil a geometry that is already right."""
+    return [name for name in vocabulary.relations_of(2) if name not in (*CONVERSES, "far", "left", "above")]
 
 
 def stated_examples(album: Album, vocabulary: Vocabulary) -> Iterator[Example]:
@@ -110,7 +111,8 @@ class Lessons:
         self.stated = {}
         self.restraint = torch.full((len(relations),), RESTRAINT)
         for index, name in enumerate(relations):
-            if own := [example for example in examples if example.relation == name]:
+            own = [example for example in examples if example.relation == name]
+            if self.counts[name] >= FEWEST_EXAMPLES:
                 _, subjects, others, holds = zip(*own)
                 pairs = torch.stack([torch.stack(subjects), torch.stack(others)], 1)
                 self.stated[index] = _Stated(pairs, torch.tensor(holds).float())

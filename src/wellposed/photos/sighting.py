@@ -1,7 +1,7 @@
 """Learns how far the detectors can be trusted on presence and on colour, from pictures with boxes."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -21,6 +21,7 @@ from wellposed.photos.reader import PhotoReader
 FOUND = 0.35  # the overlap at which a proposal has found a boxed thing
 SMALLEST_SUBJECT = 48  # pixels on the longer side of the thing that a close-up is made of
 CLOSE_UP_SIDES = (128, 128, 192, 256)
+FEWEST_FOUND = 20
 BATCH = 1024
 IGNORED = -1.0
 
@@ -133,6 +134,10 @@ class PresenceLessons:
         self.true = (self.truth == 1).nonzero()[:, 0]
         self.false = (self.truth == 0).nonzero()[:, 0]
 
+    @property
+    def are_enough(self) -> bool:
+        return min(len(self.true), len(self.false)) >= FEWEST_FOUND
+
     def loss(self, head: PresenceHead) -> Tensor:
         """True proposals are rare, so they are drawn more often, and then weighed by their true share."""
         loss = torch.zeros(())
@@ -141,12 +146,13 @@ class PresenceLessons:
             loss = loss + surprise(head(self.clues[drawn]), self.truth[drawn]) * len(rows) / len(self.true)
         return loss
 
-    def set_lift(self, head: PresenceHead, false_alarms: float) -> None:
-        """So that this share of the nouns that a picture lacks are found in it."""
-        if len(self.absent_group.unique()) * false_alarms >= 1:
-            best = best_of(head(self.absent_clues).detach(), self.absent_group)
-            threshold = best[best.isfinite()].sort().values
-            head.lift.fill_(max(0.0, -float(threshold[int((1 - false_alarms) * len(threshold))])))
+    def lift(self, odds_of: Callable[[Tensor], Tensor], false_alarms: float) -> float:
+        """With this lift, that share of the nouns that a picture lacks are found in it."""
+        if len(self.absent_group.unique()) * false_alarms < 1:
+            return 0.0  # too few to tell
+        best = best_of(odds_of(self.absent_clues).detach(), self.absent_group)
+        rising = best[best.isfinite()].sort().values
+        return max(0.0, -float(rising[int((1 - false_alarms) * len(rising))]))
 
 
 def color_loss(head: ColorHead, table: Table) -> Tensor:

@@ -31,7 +31,6 @@ STAGES = [
 ]
 MOST_PICTURES = 4000  # given to the detectors; more would teach so few weights nothing new
 PICTURES_AT_ONCE = 32  # between checkpoints
-FEWEST_FOUND = 20
 
 
 def train_photos(
@@ -136,22 +135,22 @@ def _learn_sighting(
     # The head for any noun is kept from some, so that its accuracy on new nouns can be measured.
     held_out = nouns[::3] if len(nouns) >= 30 else []
     is_held_out = torch.tensor([noun in held_out for noun in nouns])[table["noun"]]
-    heads = [
-        ("presence", calibration.alone, ~is_held_out & ~table["asked_detr"]),
-        ("presence with DETR", calibration.together, table["asked_detr"]),
-    ]
-    for stage, head, is_taught in heads:
-        lessons = sighting.PresenceLessons(table, is_taught)
-        if min(len(lessons.true), len(lessons.false)) >= FEWEST_FOUND:
-            trainer.fit(stage, head, partial(lessons.loss, head))
-            lessons.set_lift(head, model.settings.false_alarms)
-        elif head is calibration.alone:
-            raise InputError(
-                f"The detector found {len(lessons.true)} of the boxed things, "
-                f"and at least {FEWEST_FOUND} are needed to calibrate it."
-            )
-        else:
-            trainer.skip(stage)
-            model.settings = replace(model.settings, detr_pixels=0)
+    alone = sighting.PresenceLessons(table, ~is_held_out & ~table["asked_detr"])
+    if not alone.are_enough:
+        raise InputError(
+            f"The detector found {len(alone.true)} of the boxed things that teach it, "
+            f"and at least {sighting.FEWEST_FOUND} are needed to calibrate it."
+        )
+    trainer.fit("presence", calibration.alone, partial(alone.loss, calibration.alone))
+    calibration.alone.lift.fill_(alone.lift(calibration.alone, model.settings.false_alarms))
+
+    together = sighting.PresenceLessons(table, table["asked_detr"])
+    if together.are_enough:
+        trainer.fit("presence with DETR", calibration.together, partial(together.loss, calibration.together))
+        odds_of = partial(calibration.with_detr, open_discount=model.settings.open_discount)
+        calibration.together.lift.fill_(together.lift(odds_of, model.settings.false_alarms))
+    else:
+        trainer.skip("presence with DETR")
+        model.settings = replace(model.settings, detr_pixels=0)
     trainer.fit("colours", calibration.color, partial(sighting.color_loss, calibration.color, table))
     return {"colours": len(table["color"]), "held_out": held_out}

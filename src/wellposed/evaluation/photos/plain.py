@@ -47,7 +47,9 @@ class PlainReader:
             findings[thing.values[0]] = Finding(math.exp(-energy) > THRESHOLD, energy)
             left, top, right, bottom = features["boxes"][logits.argmax()].tolist()
             box = (left, top, right, bottom)
-            objects.append(SeenObject(dict(thing.values), (left + right) / 2, (top + bottom) / 2, box, findings))
+            objects.append(
+                SeenObject(dict(thing.values), (left + right) / 2, (top + bottom) / 2, box, findings)
+            )
         boxes = torch.tensor([item.box for item in objects])
         odds = self.geometry.odds(*torch.broadcast_tensors(boxes[:, None], boxes[None]))
         return Scene(tuple(objects), {name: table.numpy() for name, table in odds.items()})

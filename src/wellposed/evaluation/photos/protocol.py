@@ -69,7 +69,9 @@ def evaluate_photos(
     exam = _Exam(loaded, album.nouns, baseline)
     photos = album.photos[:n]
     # The pool is filled first with the pictures that can be asked for.
-    wanted = {index: sides for index, photo in enumerate(photos) if (sides := [*trials.sides(photo, album.nouns)])}
+    wanted = {
+        index: sides for index, photo in enumerate(photos) if (sides := [*trials.sides(photo, album.nouns)])
+    }
     pool = sorted(range(len(photos)), key=lambda index: index not in wanted)[:POOL]
 
     cluster = Cluster(loaded.device)
@@ -129,7 +131,11 @@ class _Exam:
             accepted = [false.holds for false in findings.values()]
             yield (
                 f"colours, {name}",
-                {"true colour wins": _mean(wins), "true accepted": true.holds, "false accepted": _mean(accepted)},
+                {
+                    "true colour wins": _mean(wins),
+                    "true accepted": true.holds,
+                    "false accepted": _mean(accepted),
+                },
             )
         if name != PLAIN:
             for noun, number in trials.numbers(photo).items():
@@ -146,11 +152,16 @@ class _Exam:
             else:
                 yield f"claims, {name}", claim_outcome(is_true, judge(description).holds)
 
-    def retrieve(self, description: Description, place: int, pool: list[dict[str, Features]]) -> Iterator[Outcome]:
+    def retrieve(
+        self, description: Description, place: int, pool: list[dict[str, Features]]
+    ) -> Iterator[Outcome]:
         for name, candidate in self.candidates.items():
             standings = list(map(_standing, candidate.judge([own[name] for own in pool], description)))
             rank = sum(standing <= standings[place] for standing in standings)  # a tie counts against it
-            yield f"retrieval among {len(pool)}, {name}", {"first": rank == 1, "in the first ten": rank <= FIRST}
+            yield (
+                f"retrieval among {len(pool)}, {name}",
+                {"first": rank == 1, "in the first ten": rank <= FIRST},
+            )
 
 
 def claim_outcome(is_true: bool, is_accepted: bool) -> dict[str, float]:

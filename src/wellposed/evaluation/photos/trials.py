@@ -56,4 +56,6 @@ def sides(photo: Photo, nouns: Sequence[str]) -> Iterator[Sides]:
             missing = chance.choice(lacked)
             absent = chance.choice([relating(missing, side, other), relating(subject, side, missing)])
             true = relating(subject, side, other)
-            yield Sides((left, right), true, relating(subject, mirror, other), absent, Description((thing(missing),)))
+            yield Sides(
+                (left, right), true, relating(subject, mirror, other), absent, Description((thing(missing),))
+            )
