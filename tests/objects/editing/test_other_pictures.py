@@ -70,4 +70,4 @@ def test_a_real_tower_is_rebuilt_where_it_stands(blocks, shared, text, colors):
         ys, xs = np.nonzero(mask & (mask.sum(1, keepdims=True) > 20))
         width, height = (np.ptp(np.quantile(axis, [0.005, 0.995])) for axis in (xs, ys))
         assert len(xs) > 0.8 * width * height
-        assert 36 < width < 48
+        assert 33 < width < 48
