@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 import pytest
 from gradio_client import Client, handle_file
-from PIL import Image
+from PIL import Image, ImageCms
 from playwright.sync_api import expect, sync_playwright
 
 from wellposed import Rule
@@ -118,6 +118,9 @@ def test_read_and_edit(page, model, tmp_path):
     expect(page.locator("#found li")).to_have_count(2)
     press(page, "Check")
     expect(page.locator("#outcome li.fails")).to_have_count(1)
+    page.get_by_label("What should hold").fill("a large brown metal cylinder")
+    press(page, "Check")
+    expect(page.locator("#outcome .reason")).to_contain_text("no large brown metal cylinder")
 
     def upload(name):
         page.locator("#picture").get_by_label("Clear").click()
@@ -127,16 +130,31 @@ def test_read_and_edit(page, model, tmp_path):
     upload("cut.png")
     expect(page.get_by_role("alert")).to_have_text(re.compile(r"^cut\.png cannot be read[^/]*$"))
 
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(99, 99, 3), dtype=np.uint8)).save(
+        tmp_path / "noise.png"
+    )
+    upload("noise.png")
+    expect(page.get_by_role("alert")).to_have_text(re.compile(r"^noise\.png is not like the pictures"))
+
     (result,) = model.generate("a red cube left of a blue sphere. a green can behind the cube")
-    result.image.resize((300, 300)).save(tmp_path / "één foto.jpg", quality=95)
-    upload("één foto.jpg")
+    source = result.image.resize((300, 300)).convert("RGBA")
+    source.paste((0, 0, 0, 0), (0, 0, 6, 6))
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    source.save(tmp_path / "één foto.png", icc_profile=profile)
+    upload("één foto.png")
     expect(page.locator("#found li")).to_have_count(3)
     expect(page.locator("#marked img")).to_be_visible()
+    page.get_by_label("What should hold").fill("remove the yellow cube")
+    press(page, "Edit")
+    expect(page.get_by_role("alert")).to_contain_text("yellow cube")
+
     wish = "the cube right of the sphere"
     page.get_by_label("What should hold").fill(wish)
     press(page, "Edit")
     expect(page.locator("#outcome li.holds")).to_have_count(1)
+    expect(page.locator("#outcome").get_by_role("status")).to_contain_text("Moved the")
     edited = Image.open(saved(page, page.locator("#edited a[download]")))
+    assert (edited.info["icc_profile"], edited.getpixel((0, 0))) == (profile, (0, 0, 0, 0))
     assert edited.size == (300, 300) and model.check(edited, wish)
 
 
