@@ -8,8 +8,6 @@ import numpy as np
 from PIL import Image
 
 from wellposed.errors import InputError
-from wellposed.io.datasets import FORMAT_VERSION as FORMAT_VERSION
-from wellposed.io.datasets import MOST_PICTURES as MOST_PICTURES
 from wellposed.io.datasets import (
     find_index,
     fitted,
@@ -19,7 +17,6 @@ from wellposed.io.datasets import (
     training_rows,
 )
 from wellposed.io.datasets import load_captioned as load_captioned
-from wellposed.io.datasets import read_arrays as read_arrays
 from wellposed.io.files import PathLike
 from wellposed.language import labels
 from wellposed.language.description import Description
