@@ -12,6 +12,7 @@ things   = noun modifier* (and noun modifier*)* [except things]
 from collections.abc import Callable, Iterator
 
 from wellposed.language.description import Value
+from wellposed.language.english import MIDDLE, OPPOSITES
 from wellposed.language.grammar import COPULAS, ITEMS, SEPARATORS, Grammar
 from wellposed.language.lexer import Token
 from wellposed.language.syntax import Clause, Command, Link, Noun, Order, Part, Predicate, Quality, Unreadable
@@ -64,6 +65,9 @@ class CommandGrammar(Grammar):
                 self.is_command = False
             elif self._is_exchange():
                 yield self._exchange()
+            elif self.text(self.position) in ("center", "centre"):
+                verb = self.take(Token)
+                yield Command("move", self._identified(), [Link(MIDDLE, "place", verb.text, verb.start, verb.end)])
             else:
                 yield from self.clause(separators)
 
@@ -93,6 +97,14 @@ class CommandGrammar(Grammar):
             yield from self.clause([])
         elif kind == "add" or (kind in _FRAMING and self._is_new() and not is_alteration):
             yield from self._addition(verb)
+        elif kind == "clear":
+            yield Command("remove", [_everything(verb)])
+        elif kind == "leave":
+            things = self._identified()
+            self.skip(("unchanged",))
+            yield Command("name", things)
+        elif verb.text == "set" and "attribute" in self.roles[self.position : self.position + 2]:
+            yield from self._repeated(verb, self._alteration)
         elif kind in ("move", "put", "stack", "line up"):
             yield from self._repeated(verb, self._move)
         elif kind in ("remove", "take", "keep"):
@@ -125,6 +137,11 @@ class CommandGrammar(Grammar):
             result = self._result()
             self.position += 1
             yield Command("alter", self._identified(), result)
+            return
+        if following == "its place":
+            result = self._result()
+            self.position += 1
+            yield Command("alter", [Noun(determiner="it")], result)
             return
         if verb.meaning == "add" and self.is_definite(self.position):
             raise Unreadable('"add" takes a new object, as in "add a cube".')
@@ -186,7 +203,7 @@ class CommandGrammar(Grammar):
         link = self.parts[self.position]
         if isinstance(link, Link):
             is_replacing = link.text == "by" and not self.is_definite(self.position + 1)
-            return not link.is_comparison and not is_replacing
+            return not link.is_comparison and not is_replacing and link.kind != "direction"
         return super().identifies()
 
     def _removal(self, verb: Token) -> Command:
@@ -210,6 +227,11 @@ class CommandGrammar(Grammar):
             self.roles[goal] = hidden
         predicates = self.predicates([])
         self._arranged(verb, [Clause(things, predicates)])
+        order = predicates[0] if predicates else None
+        is_one = len(things) == 1 and not things[0].is_plural and things[0].determiner != "they"
+        if isinstance(order, Order) and order.is_stated and is_one:  # "from the left to the right"
+            side = OPPOSITES[order.relation]
+            predicates[0] = Link(side, "direction", side, order.start, order.end)
         if predicates:
             return Command("move", things, predicates, spared)
         if self.role not in ("end", "verb", *SEPARATORS):
@@ -256,7 +278,7 @@ class CommandGrammar(Grammar):
 
     def _replacement(self, verb: Token) -> Command:
         things, spared = self._things()
-        if self.role in ("with", "for", "into") or self.text(self.position) == "by":
+        if self.role in ("with", "for", "into", "to") or self.text(self.position) == "by":
             self.position += 1
             if not self.is_definite(self.position):
                 return Command("alter", things, self._result(), spared)

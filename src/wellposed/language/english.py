@@ -14,6 +14,10 @@ first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelft
 fifteenth sixteenth
 """.split()
 PICTURES = "picture|image|photo|photograph|scene|frame|render|rendering|drawing|illustration|shot|view|canvas"
+# These may also be things in a picture, so they frame it only with "of".
+ARTWORKS = frozenset(
+    "painting portrait sketch closeup up snapshot frame canvas view shot drawing art".split()
+)
 
 # The place at each end of a relation's direction.
 ENDS = {
@@ -24,6 +28,8 @@ ENDS = {
     "above": "at the top",
     "below": "at the bottom",
 }
+OPPOSITES = {"left": "right", "front": "behind", "above": "below"}
+OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 SIDE_OF_PLACE = {place: side for side, place in ENDS.items()}
 MIDDLE = "in the middle"
 # What stands in for a relation that a vocabulary lacks.
@@ -79,7 +85,7 @@ leaning (on|against), across [from], opposite [to], around, surrounding, surroun
 amongst, along, outside [of], through, past, beyond, toward, towards, at, part of,
 (at|on) the (edge|end|corner|top|bottom) of, (parallel|perpendicular|attached|connected) to,
 (covered|filled) (with|in|by), covering, (taller|shorter|higher|lower|wider|longer|heavier) than,
-(aligned|level|in line) with, in (a|the) corner [of], in a circle, diagonally, during, after, like, as
+(aligned|level|in line) with, in (a|the) corner [of], in a circle, diagonally, during, after, like, as, about
 """
 
 _LATERAL = "(on|at|in) [the] [far|very] {0} [hand] [side|edge|part|half|third|end], "
@@ -161,6 +167,8 @@ VERBS = {
     "cut out, lose",
     "take": "take",
     "keep": "(keep|leave) (only|just), only (keep|leave)",
+    "leave": "keep, leave, do not (move|change|touch)",
+    "clear": "(clear|empty) the (scene|picture|image)",
     "make": "make, let, get",
     "change": "change, turn, convert, transform, paint, repaint, color, colour, recolor, recolour, "
     "re (color|colour), dye, tint, resize, reshape, morph",
@@ -227,7 +235,9 @@ ROLES = {
     "stacked": "stacked [up|vertically|together], piled [up], [stacked] in a (stack|tower|pile|column)",
     "trade places": "(swap|switch|trade|exchange|change) (places|positions), "
     "(swaps|switches|trades|exchanges|changes) (places|positions)",
-    "gone": "disappear, vanish, go away, gone, removed, away, out",
+    "gone": f"disappear, vanish, go away, gone, removed, away, out, out of (the|this) ({PICTURES})",
+    "unchanged": "unchanged, in place, (where|as) (it is|they are), as is",
+    "its place": "in its place, where it was",
     "and": "and, but, while, whereas, [and] then, plus, as well as, (along|together) with, followed by, "
     "after that, finally",
     "or": "or",
@@ -237,7 +247,8 @@ ROLES = {
     "that": "that, which, who",
     "where": "where, in which",
     "of which": "of which, of whom",
-    "is": "is, (has|have) been, 's, be, was, to be, being, (should|must|will|has to|needs to|ought to) [be], does, goes, go, "
+    "is": "is, 's, be, was, to be, being, (has|have) been, does, goes, go, "
+    "(should|must|will|has to|needs to|ought to) [be], "
     "appears, (can be|is) (seen|found), so [that] (it|they) (is|'s|are|'re|sits|sit), become, becomes",
     "are": "are, 're, were, do, appear",
     "there": "there, here, this is",
@@ -260,7 +271,7 @@ ROLES = {
     "a little bit, a tad, further, farther, way",
     "filler": "please, kindly, also, too, as well, now, thanks, thank you, for me, hi, hello, hey, ok, okay, "
     "(can|could|would|will) you, i (want|need|would like|'d like) you to, let 's, in [that|this] order, "
-    f"respectively, instead, (in|to|from|of|into|out of) (the|this) ({PICTURES})",
+    f"respectively, instead, (in|to|from|of|into) (the|this) ({PICTURES})",
 }
 # What may join a picture's name to its content, as in "a photo showing".
 SHOWING = frozenset(

@@ -12,7 +12,7 @@ from wellposed.language import english, lexer, prose
 from wellposed.language.consistency import require_possible
 from wellposed.language.description import Description, Fact, Thing
 from wellposed.language.grammar import Grammar
-from wellposed.language.inflection import plural
+from wellposed.language.inflection import head, plural
 from wellposed.language.lexicon import Lexicon, lexicon_of
 from wellposed.language.parser import parse, require_short
 from wellposed.language.reading import Reading
@@ -26,8 +26,12 @@ from wellposed.language.words import split
 type Span = tuple[int, int]
 
 STEERED = ("left", "right", "front", "behind", "below", "above")
-# In a prompt these mostly tell a setting or a time: "on the beach", "before dawn", "the front of a house".
-_SETTING = frozenset("on|onto|on to|upon|over|before|front of|in|by|within|into|support|contain".split("|"))
+# In a prompt these mostly tell a setting or a time: "on the beach", "before dawn".
+_SETTING = ("on", "onto", "on to", "upon", "over", "before", "front of", "in", "by", "within", "into")
+# "On a sofa" can be checked. On these, a thing only has its setting.
+_GROUNDS = frozenset(
+    "background backdrop beach field street road hill mountain planet day night morning evening island".split()
+)
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,15 @@ class _ProseReading(Reading):
         self._waiting = []  # "underneath", with nothing to be underneath
         return self.description()
 
-    def is_wanted(self, link: Link) -> bool:
+    def is_wanted(self, link: Link, following: Part) -> bool:
         name = {english.AMID: "between", english.BOTH_SIDES: "left"}.get(link.name, link.name)
-        is_known = self.lexicon.relation(name) is not None and link.kind not in ("direction", "same")
-        return is_known and link.text not in _SETTING
+        if self.lexicon.relation(name) is None or link.kind in ("direction", "same"):
+            return False
+        if link.text not in _SETTING:
+            return True
+        if link.text != "on" or not isinstance(following, NounPhrase) or following.determiner != "a":
+            return False
+        return head(following.values.get("noun", "")) not in _GROUNDS
 
     def _try(self, clause: Clause, parts: list[Part]) -> None:
         before = {name: copy(value) for name, value in vars(self).items() if isinstance(value, list | dict)}
@@ -125,8 +134,9 @@ class _SteeringReading(_ProseReading):
     def name(self, index: int) -> str:
         return f'"{super().name(index)}"'
 
-    def is_wanted(self, link: Link) -> bool:
-        return super().is_wanted(link) and link.name != english.BOTH_SIDES
+    def is_wanted(self, link: Link, following: Part) -> bool:
+        is_plain = link.text not in _SETTING and link.name != english.BOTH_SIDES
+        return is_plain and super().is_wanted(link, following)
 
 
 def parse_free(text: str, listed: bool = False) -> Wording:
@@ -165,9 +175,6 @@ def parse_prompt(text: str, vocabulary: Vocabulary) -> Description:
     require_short(text)
     if not vocabulary.open_nouns:
         return parse(prose.plain(text), vocabulary)
-    if "," not in text:  # there are no tags, so every word counts if it can be read
-        with suppress(InputError):
-            return parse(prose.plain(text), vocabulary)
     description = _ProseReading(lexicon_of(vocabulary), text).read()
     things = [*description.objects, *(count.thing for count in description.counts)]
     if not things or any(thing.get(vocabulary.noun) is None for thing in things):

@@ -29,7 +29,7 @@ from wellposed.language.syntax import (
 )
 from wellposed.language.vocabulary import Vocabulary
 
-SEPARATORS = frozenset([",", "and", ":"])
+SEPARATORS = frozenset([",", "and", ":", "where"])
 COPULAS = frozenset(["is", "are"])
 ITEMS = ("noun", "line")
 _DENIALS = frozenset(["not", "neither", "nor"])
@@ -97,7 +97,7 @@ class Grammar:
             return [Clause([Noun(determiner="they", is_part=True)], self.predicates([]))]
         if self.role == "link":
             raise Unreadable("an object must come before the relation.")
-        opening = self.skip(("there", "where", "is", "are", "not")) if self.role == "there" else []
+        opening = self.skip(("there", "is", "are", "not")) if self.role == "there" else []
         lists = self.subjects(denied="not" in opening)
         if ":" in separators:
             for noun in (noun for nouns in lists for noun in nouns):
@@ -493,8 +493,12 @@ class Grammar:
                 raise Unreadable(f'"{links[-1].text}" needs "of" here.')  # "a man left a bag"
             is_denied = bool(self.skip(("neither",)))
             targets = self._targets(links[-1], negated or is_denied, is_fronted)
+            # "Not behind any cube" is "behind no cube".
+            is_none = all(link.negated for link in links) and all(target.is_any for target in targets)
+            for target in targets if is_none else ():
+                target.determiner = "no"
             for link in links:
-                link.negated ^= is_denied
+                link.negated ^= is_denied or is_none
                 if link.kind != "place" and not link.targets:
                     link.targets = targets
         elif links[-1].takes_object and self.role == "quality":

@@ -21,12 +21,15 @@ class EditReading(Reading):
         self._altered: dict[int, Thing] = {}  # what each object has become
         self._shifted: list[int] = []  # the subjects of relations in plain clauses
         self._command: Command | None = None
+        self._has_commands = False
         self._is_identifying = False
 
     def edit(self) -> Edit:
         wanted = self.description()
         numbers = self.numbers()
         changes = self.changes
+        if self._has_commands and not changes and not wanted.facts:
+            raise Unreadable('nothing is changed. To remove all else, say "keep only".')
         if changes:  # now only what a change names may move
             settled = {change[0] for change in changes if not isinstance(change, Alter)}
             changes = changes + [Move(index) for index in self._shifted if index not in settled]
@@ -52,6 +55,7 @@ class EditReading(Reading):
             return
         self._begin()
         self._command = clause
+        self._has_commands = True
         if clause.verb == "add":
             self._add(clause)
         else:
@@ -100,8 +104,9 @@ class EditReading(Reading):
     def _change(self, command: Command) -> None:
         before = self.subjects
         spared = self._things(command.spared, [])
-        if command.verb == "swap" and len(command.subjects) == 1 and command.subjects[0].is_plural:
-            command.subjects[0].number = command.subjects[0].number or 2
+        (first, *rest) = command.subjects
+        if command.verb == "swap" and not rest and (first.is_plural or first.determiner == "they"):
+            first.number = first.number or 2
         subjects = self._things(command.subjects, spared)
         if len(subjects) > 1:
             self._several = self.several = subjects
@@ -214,6 +219,8 @@ class EditReading(Reading):
                 self.things[index] = after
                 continue
             self._altered[index] = after
+            # "Remove the ball and put a cube in its place" is a replacement.
+            self.changes = [c for c in self.changes if not (isinstance(c, Remove) and c.object == index)]
             earlier = next(
                 (c for c in self.changes if isinstance(c, Alter) and c.object == index), Alter(index)
             )
@@ -282,16 +289,23 @@ class EditReading(Reading):
     def they(self, noun: Noun, others: list[int]) -> list[int]:
         if len(self.subjects) == 1 and self.subjects[0] in self.every:
             return list(self.subjects)
+        if self._command and {*self.objects} <= {*others}:  # "swap them" means what the picture has
+            noun.head = "any"
+            noun.determiner = "the"
+            noun.is_plural = True
+            return self.known(noun, others)
         return super().they(noun, others)
 
     def known(self, noun: Noun, others: list[int]) -> list[int]:
         """A thing named with "the" is in the picture, unless the text itself brought it in."""
         before = list(self.objects)
-        own = [index for index in self.fitting(self.said(noun)) if index not in self.present]
+        own = [i for i in self.fitting(self.said(noun)) if i not in self.present and i not in others]
         is_several = noun.is_plural or noun.determiner == "all" or self.number(noun) > 1
         is_singled = noun.pick or (noun.modifiers and (self._command or noun is self._restricted))
         if own and not (is_singled and self._command) and not (is_several and self._command and len(own) < 2):
             found = super().known(noun, others)
+        elif noun.ordinal == 0 and self._command and self._command.verb == "add":
+            found = [self.new(self.completed(noun))]  # "a second cube next to the first"
         elif noun.ordinal is not None:
             raise Unreadable('a picture\'s objects have no order. Say "the left cube" or "the red cube".')
         elif is_several:

@@ -95,6 +95,8 @@ class Lexicon:
         for attribute in vocabulary.attributes:
             self.entries |= _comparisons(attribute)
         if not vocabulary.open_nouns:
+            self.entries |= _entries("is", {None: "look, looks"})
+            self.entries |= _entries("relation", {"near": "toward, towards"})
             self.entries |= _entries("same", {english.IDENTICAL: "identical [to]"})
             self.entries |= _entries("place", {english.FLOOR: "(on|onto|to) the (floor|ground)"})
         self._add_values()

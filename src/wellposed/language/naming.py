@@ -18,8 +18,6 @@ _PICKED = {
     "biggest": BIGGER,
     "smallest": SMALLER,
 }
-_OPPOSITE = {"left": "right", "front": "behind", "above": "below", BIGGER: SMALLER}
-_OPPOSITE |= {second: first for first, second in _OPPOSITE.items()}
 
 
 class Naming(Statements):
@@ -31,7 +29,7 @@ class Naming(Statements):
 
     def _restrict(self, noun: Noun) -> None:
         """ "Only a cube" leaves no room for anything else, and "only cubes" for anything but cubes."""
-        if noun.is_definite or self._owners or self._now[: -len(noun.objects)]:
+        if noun.is_definite or self._owners or any(i >= 0 for i in self._now[: -len(noun.objects)]):
             raise Unreadable('"only" is understood before the whole scene, as in "only a cube and a ball".')
         if noun.is_plural and noun.number is None:
             self.counts += [Count(Thing((), (value,)), 0, 0) for value in self.said(noun).values]
@@ -128,10 +126,10 @@ class Naming(Statements):
         key = self.key(noun)
         if key in self._described:
             return self._described[key]
-        rivals = [index for index in self.fitting(said) if index not in others]
-        if noun.head in (None, "one") and self.groups and not rivals:
-            rivals = [i for i in self.groups[-1].members if self.agrees(self.things[i], said)]
-        free = [index for index in rivals if index not in self._described.values()]
+        rivals = self.fitting(said)
+        if noun.head in (None, "one") and self.groups:
+            rivals = [i for i in self.groups[-1].members if self.agrees(self.things[i], said)] or rivals
+        free = [index for index in rivals if index not in others and index not in self._described.values()]
         if noun.pick:
             found = self._picked(noun, rivals, free)
         elif (found := self._member_at(links[0], noun) if not links[0].targets else None) is not None:
@@ -143,6 +141,7 @@ class Naming(Statements):
             if found in rivals and found not in free:
                 found = self.new(self.completed(noun))
         self.refine(found, said)
+        self.single_out(found)
         self._described[key] = found
         return found
 
@@ -214,11 +213,12 @@ class Naming(Statements):
         if member is None or not self.agrees(self.things[member], self.said(noun)):
             return None
         self.refine(member, self.said(noun))
+        self.single_out(member)
         return member
 
     def _end_of(self, line: Group, side: str) -> int | None:
         if side == english.MIDDLE and len(line.members) % 2:
             return line.members[len(line.members) // 2]
-        if line.order in (side, _OPPOSITE.get(side)):
+        if line.order in (side, english.OPPOSITES.get(side)):
             return line.members[0 if line.order == side else -1]
         return None

@@ -74,6 +74,8 @@ class NounReader:
             return [Quality(values, noun.start, noun.end, growth=noun.growth)]
         if noun.head is None and noun.determiner == "all":
             return self._floating(noun, values)
+        if noun.head is None and noun.ordinal is not None and values:  # "the first red, the second blue"
+            return [noun, Quality(values, *noun.span)]
         return self._one_of_each(noun, values)
 
     def _takes_attribute(self, attribute: str) -> bool:
@@ -105,6 +107,7 @@ class NounReader:
                 raise Unreadable(f'"{article.text}" is not understood here.')
             noun.determiner = ARTICLES[article.role]
             noun.is_any = article.text == "any"
+            noun.is_possessed = article.role == "whose"
         if self.take("single"):
             noun.number = 1
             noun.bounds = (1, 1)

@@ -15,11 +15,7 @@ ADJECTIVES = COLORS | frozenset(
 )
 SHADES = frozenset("dark light bright pale deep".split())
 # A colour that is part of a name.
-NAMES_WITH_COLOR = frozenset(
-    "orange juice|orange slice|orange tree|orange peel|red wine|white wine|blue jay|green tea|red panda".split(
-        "|"
-    )
-)
+NAMES_WITH_COLOR = ("orange juice", "orange slice", "orange tree", "red wine", "white wine", "blue jay")
 GARMENTS = frozenset(
     "shirt t-shirt suit dress jacket coat hat cap helmet uniform sweater wetsuit costume tie jeans shorts "
     "pants skirt bikini apron hoodie vest glasses sunglasses".split()
@@ -129,7 +125,7 @@ def _role(
     verb = "pose" if is_placing else "action"
     if word == "set" and previous.text in ("tv", "television", "swing", "chess", "tea", "train", "drum"):
         return "word"
-    if word == "laden":
+    if word in ("laden", "taken"):
         return "action"
     if previous.role in _DETERMINERS and previous.text != "one":
         return "word"  # "a stand", "a running shoe"

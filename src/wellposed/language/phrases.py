@@ -65,12 +65,14 @@ def _without_framing(tokens: list[Token], open_nouns: bool) -> list[Token]:
 def _end_of_framing(tokens: list[Token], start: int, open_nouns: bool) -> int | None:
     previous = END
     for index, token in enumerate(tokens[start : start + _LONGEST_FRAMING], start):
-        if token.role == "picture" or (previous.text, token.text) == ("close", "up"):
-            end = index + 1
-            while end < len(tokens) and _joins_content(tokens[end]):
-                end += 1
-            if end > index + 1:
+        end = index + 1
+        while end < len(tokens) and _joins_content(tokens[end]):
+            end += 1
+        if token.text in english.ARTWORKS and previous.role != "the":
+            if end > index + 1 and tokens[index + 1].text in ("of", "showing", "depicting"):
                 return end
+        elif token.role == "picture" and end > index + 1:
+            return end
         is_style = token.text in english.STYLES or (open_nouns and token.role in ("word", "value", "picture"))
         is_joiner = token.role == "and" and previous.role == "value"  # "a black and white photo"
         is_article = index == start and token.role in ("a", "the")

@@ -5,106 +5,134 @@ from collections.abc import Callable, Iterator
 
 from wellposed.language import english
 from wellposed.language.grammar import COPULAS
+from wellposed.language.inflection import head
 from wellposed.language.lexer import END, Token
 from wellposed.language.phrases import parts_of
-from wellposed.language.syntax import Link, Noun, Order, Part
+from wellposed.language.syntax import Link, Noun, Part
 from wellposed.language.vocabulary import Vocabulary
 
-# AUTOMATIC1111's syntax: weights, their brackets, tags such as <lora:name:0.7>, and the digit of "1girl".
-_SYNTAX = re.compile(r"<[^<>:]{1,30}:[^<>]{0,200}>|:[ ]?-?[\d.]{1,8}[ ]?(?=[)\]])|[\\()\[\]{}]")
-_BREAK = re.compile(r"\bBREAK\b")
-_COUNTED_TAG = re.compile(r"\d(girl|boy|other)s?$")
-# After a relation, these tell a state or a viewpoint, and not a thing: "under construction".
-_NOT_THINGS = frozenset(
+type LinkFilter = Callable[[Link, Part], bool]
+"""Whether a link, with the part after it, is of use."""
+
+# AUTOMATIC1111's weights, their brackets and its tags, such as <lora:name:0.7>; and "close-up".
+_DECORATION = re.compile(
+    r"\b(?:[Aa] )?[Cc]lose[- ]?up\b(?: of\b)?|"
+    r"<[^<>:]{1,30}:[^<>]{0,200}>|:[ ]?-?[\d.]{1,8}[ ]?(?=[)\]])|[\\()\[\]{}]"
+)
+# Its separators and its changing words, as in [cat:dog:0.5]; and lettering, as in 'a sign that says "..."'.
+_BREAKS = re.compile(
+    r"\b(?:BREAK|AND)\b|\[[^\[\]:|]{0,60}[:|][^\[\]:|]{0,60}[a-z][^\[\]]{0,60}\]"
+    r'|(?<=[a-z] )["\u201c][^"\u201d]{1,200}["\u201d]'
+)
+_PICTURES = frozenset([*english.PICTURES.split("|"), *english.ARTWORKS])
+# After a relation, these tell a state or a viewpoint, and not a thing: "under the influence".
+_NOT_THINGS = _PICTURES | frozenset(
     """
-    construction attack pressure control threat siege repair renovation stress cover water glass way arrest
-    light lighting sunlight moonlight daylight starlight candlelight spotlight microscope influence spell
-    camera viewer lens scenes scene bar schedule average zero level angle perspective focus detail style
+    construction attack pressure control threat siege repair renovation stress cover way arrest lighting
+    sunlight moonlight daylight starlight candlelight spotlight microscope influence spell weather
+    camera viewer lens schedule average level angle perspective focus detail style
     """.split()
-) | {*english.PICTURES.split("|")}
+)
+_BODY = frozenset("back head arm foot feet chin nose eye eyes ear ears face breath belt wing skin".split())
+# A thing stays with what it wears or sits at, so a relation after these still holds of it.
+_ACCOMPANYING = frozenset("wearing wears holding holds carrying riding dressed at of with has having".split())
+_GAZING = ("look", "peek", "peer", "star", "gaz", "glanc", "reach", "point", "search", "want", "try", "tri")
 _JOINERS = frozenset([",", "and", ":", "that", "not", "neither", "nor", "or", "there", *COPULAS])
 _OWNING = ("with", "has", "without")
+_BREAK = Token(".", None, "", 0, 0)
 
 
 def plain(text: str) -> str:
     """The text with spaces in place of the prompt's syntax, so that every word keeps its place."""
-    text = _SYNTAX.sub(lambda found: " " * len(found[0]), text)
-    return _BREAK.sub(".    ", text)
-
-
-def is_tag(part: Part, text: str) -> bool:
-    """A noun with no article may be a style ("oil painting") as well as a thing."""
-    if not isinstance(part, Noun) or part.determiner or part.number or part.members:
-        return False
-    return not _COUNTED_TAG.match(text[part.start : part.end])
+    text = _BREAKS.sub(lambda found: ".".ljust(len(found[0])), text)
+    return _DECORATION.sub(lambda found: " " * len(found[0]), text)
 
 
 def runs(
-    tokens: list[Token], text: str, vocabulary: Vocabulary, is_wanted: Callable[[Link], bool]
+    tokens: list[Token], text: str, vocabulary: Vocabulary, is_wanted: LinkFilter
 ) -> Iterator[list[Part]]:
     """Stretches of a sentence for the grammar, without the asides and tags that lie among them."""
+    parts = _without_asides(parts_of(tokens, vocabulary, is_lenient=True), is_wanted)
+    for run in _split(parts, text):
+        if any(isinstance(part, Link) or (isinstance(part, Noun) and not _is_tag(part)) for part in run):
+            yield run
+
+
+def _is_tag(part: Part) -> bool:
+    """A noun with no article may be a style ("oil painting") as well as a thing."""
+    return isinstance(part, Noun) and part.determiner is None and part.number is None
+
+
+def _name(part: Part) -> str:
+    return head(next(iter(part.values.values()), "")) if isinstance(part, Noun) else ""
+
+
+def _split(parts: list[Part], text: str) -> Iterator[list[Part]]:
     run: list[Part] = []
-    kept = _without_asides(parts_of(tokens, vocabulary, is_lenient=True), text, is_wanted)
     is_related = False  # whether the run has had a link, after which a bare noun begins something else
-    for index, part in enumerate(kept):
+    for index, part in enumerate(parts):
         before = run[-1] if run else END
-        following = kept[index + 1] if index + 1 < len(kept) else END
-        if is_tag(part, text) and before.role != "link":
-            stands_alone = before.role in (",", "end", ":") and following.role in (",", "end", ":")
-            if stands_alone and not _is_subject(kept, index, text):
-                continue
-            is_target = (
-                before.role == "and" and len(run) > 2 and is_tag(run[-2], text) and run[-3].role == "link"
-            )
-            if before.role == "," or (is_related and not is_target and before.role not in _OWNING):
-                yield run
-                run = []
-                is_related = False
-        if part.role != "," or before.role not in (",", "end"):
+        after = [*parts[index + 1 : index + 3], END, END]
+        is_denial = isinstance(part, Noun) and part.determiner == "no" and not part.is_plural
+        is_alone = before.role in (",", "end", ":") and after[0].role in (",", "end", ":", ".")
+        # The first tag of "cat, sitting under a table" is the subject after all.
+        is_subject = index == 0 and after[1].role == "link" and "ing " in text[part.end : after[1].start]
+        if (_is_tag(part) or is_denial) and is_alone and not is_subject:
+            continue
+        if part is _BREAK or (_is_tag(part) and _begins_run(run, is_related, after[0])):
+            yield run
+            run = []
+            is_related = False
+        is_stray = part is _BREAK or (not run and part.role in (",", "and"))
+        if not is_stray and (part.role != "," or before.role != ","):
             run.append(part)
         is_related = is_related or part.role == "link"
     yield run
 
 
-def _is_subject(parts: list[Part], index: int, text: str) -> bool:
-    """Whether a lone tag is the subject after all, as in "cat, sitting under a table"."""
-    roles = [part.role for part in parts[index + 1 : index + 3]]
-    following = parts[index + 2] if len(roles) == 2 else END
-    return index == 0 and isinstance(following, Link) and "ing " in text[parts[index].end : following.start]
+def _begins_run(run: list[Part], is_related: bool, following: Part) -> bool:
+    """Whether a bare noun here has nothing to do with what came before."""
+    roles = [part.role for part in run[-3:]]
+    if roles[-1:] == [","]:
+        return roles[-2:-1] != ["link"] or len(run) > 2
+    is_target = roles == ["link", "noun", "and"] and _is_tag(run[-2])  # "left of cats and dogs"
+    is_awaited = roles[-1:] in (["link"], ["with"], ["has"], ["is"], ["are"]) or following.role == "link"
+    return is_related and not is_target and not is_awaited
 
 
-def _without_asides(parts: list[Part], text: str, is_wanted: Callable[[Link], bool]) -> list[Part]:
+def _without_asides(parts: list[Part], is_wanted: LinkFilter) -> list[Part]:
     """Without what cannot be used, and the nouns that belong to it: "wearing a hat", "in a garden"."""
     padded = [*parts, END, END, END]
     kept: list[Part] = []
     index = 0
     while index < len(parts):
         part = parts[index]
-        following = padded[index + 1]
-        if isinstance(part, Link):
-            is_aside = not is_wanted(part) or _is_idiom(part, following, kept, text)
-        elif part.role in _OWNING:
-            is_aside = (
-                part.role == "without" or following.role != "noun" or not _is_related(padded, index + 2)
-            )
+        if _name(part) in _PICTURES and padded[index + 1].role == "of":  # "a portrait of"
+            index += 2
+        elif _name(part) in _PICTURES and padded[index + 1].role in ("action", "from", "with"):
+            index += 1  # "a photo taken from behind"
+        elif part.role == "without" and _is_related(padded, index + 2):
+            kept += [
+                Token("and", None, "", part.start, part.end),
+                Token("neither", None, "", part.start, part.end),
+            ]
+            index += 1
+        elif _is_aside(padded, index, kept, is_wanted):
+            index = _skip_aside(padded, index, kept)
         else:
-            is_aside = not isinstance(part, Noun | Order) and part.role not in (*_JOINERS, "quality")
-        if not is_aside:
             kept.append(part)
             index += 1
-            continue
-        end = _end_of_aside(padded, index)
-        if part.role == "without" and _is_related(padded, end):
-            kept.append(Token("and", None, "and", part.start, part.end))
-            kept.append(Token("neither", None, "neither", part.start, part.end))
-            end = index + 1
-        elif end > index + 1 or not isinstance(padded[end], Link):
-            while kept and kept[-1].role in ("not", "that", "neither", *COPULAS):
-                kept.pop()
-            if padded[end].role == "noun" and kept:
-                kept.append(Token(",", None, ",", part.start, part.end))
-        index = end
     return kept
+
+
+def _is_aside(parts: list[Part], index: int, kept: list[Part], is_wanted: LinkFilter) -> bool:
+    part = parts[index]
+    following = parts[index + 1]
+    if isinstance(part, Link):
+        return not is_wanted(part, following) or _is_idiom(part, following, kept)
+    if part.role in _OWNING:
+        return following.role != "noun" or not _is_related(parts, index + 2)
+    return part.role not in (*_JOINERS, "noun", "quality")
 
 
 def _is_related(parts: list[Part], index: int) -> bool:
@@ -113,14 +141,28 @@ def _is_related(parts: list[Part], index: int) -> bool:
     return parts[index].role == "link"
 
 
+def _skip_aside(parts: list[Part], index: int, kept: list[Part]) -> int:
+    """Returns where the aside ends. Where it leaves unclear what comes next is about, the run ends."""
+    first = parts[index]
+    word = first.text if isinstance(first, Token | Link) else ""
+    end = _end_of_aside(parts, index)
+    has_object = end > index + 1
+    if first.role == "action" and not has_object and not word.startswith(_GAZING):
+        return end  # "sleeping under a tree" goes on as "under a tree"
+    while kept and kept[-1].role in ("not", "that", "neither", *COPULAS):
+        kept.pop()
+    is_accompanying = isinstance(first, Link) or word in _ACCOMPANYING
+    if parts[end].role == "noun" or not is_accompanying:
+        kept.append(_BREAK)
+    return end
+
+
 def _end_of_aside(parts: list[Part], index: int) -> int:
     first = parts[index]
     end = index + 1
-    if isinstance(first, Link) and not first.takes_object:
+    if (isinstance(first, Link) and not first.takes_object) or first.role in ("verb", "where"):
         return end
-    if isinstance(first, Token) and first.role in ("verb", "where"):
-        return end
-    if isinstance(first, Token) and first.role in ("from", "to", "of") and parts[end].role == "link":
+    if first.role in ("from", "to", "of") and parts[end].role == "link":
         end += 1  # "seen from above"
     if parts[end].role not in ("noun", "quality"):
         return end
@@ -133,20 +175,21 @@ def _end_of_aside(parts: list[Part], index: int) -> int:
     return end
 
 
-def _is_idiom(link: Link, following: Part, kept: list[Part], text: str) -> bool:
+def _is_idiom(link: Link, following: Part, kept: list[Part]) -> bool:
     if not link.takes_object or link.name in ("between", english.BOTH_SIDES):
         return False
+    if following.role in ("and", "or", "nor", "neither"):
+        return False
     if link.text in ("left", "right"):  # "a man left a bag"
-        return following.role not in ("nor", "or", "and")
-    if not isinstance(following, Noun):
-        return following.role not in ("and", "or", "nor", ",", "end", "line", "neither") or (
-            following.role in (",", "end") and not any(part.role in _OWNING for part in kept[-3:])
-        )
-    name = next(iter(following.values.values()), "").rpartition(" ")[2]
-    is_bare = is_tag(following, text) and not following.is_plural
-    if name in _NOT_THINGS and (following.determiner == "the" or is_tag(following, text)):
-        return name not in ("water", "glass", "bar", "light") or following.determiner is None
+        return True
+    if not isinstance(following, Noun):  # only "with a cat underneath" says under what
+        return not any(part.role in _OWNING for part in kept[-8:])
+    if following.is_possessed and _name(following) in _BODY:
+        return True
+    if following.number not in (None, 1) and not following.is_plural:
+        return True  # "children under 5"
+    if _name(following) in _NOT_THINGS and following.determiner in ("the", None):
+        return True
     subject = next((part for part in reversed(kept[-4:]) if isinstance(part, Noun)), END)
-    return (
-        is_bare and link.name not in ("left", "right") and not is_tag(subject, text) and link.name == "under"
-    )
+    is_state = _is_tag(following) and not following.is_plural and not _is_tag(subject)
+    return is_state and link.name == "under"  # "a submarine under water"

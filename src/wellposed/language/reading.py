@@ -26,12 +26,16 @@ class Reading(Naming):
         self._waiting: list[tuple[Link, list[int], str]] = []  # links whose object is yet to be named
         self._placed: dict[int, str] = {}  # the sentence that gave each object a place
         self._new_subjects: list[int] = []  # those of this clause that have no "the"
+        self._outer: list[int] = []  # the subjects of the phrases around this one
+        self._abreast: list[list[int]] = []  # objects that are side by side
         self._is_fresh = False  # whether "a ball" is a new ball, though one was named before
 
     def description(self) -> Description:
         for link, subjects, sentence in self._waiting:
             self.sentence = sentence
             self._settle(link, subjects)
+        for abreast in self._abreast:
+            self._line_up(abreast)
         return super().description()
 
     def add(self, clause: Clause) -> None:
@@ -64,17 +68,27 @@ class Reading(Naming):
             self.topics += [index for index in subjects if index >= 0]
             self.subjects = [index for index in subjects if index >= 0] or self.subjects
         self._new_subjects = [i for noun in nouns if not noun.is_definite for i in noun.objects if i >= 0]
-        context = owners or [index for index in before if index not in subjects]
+        context = owners or self._context(before, subjects)
         if any(noun.is_each for noun in nouns):
             self._state_of_each(subjects, clause.predicates, context)
         else:
             self.predicate(subjects, clause.predicates, context, nouns[-1].is_denied)
 
+    def _context(self, before: list[int], subjects: list[int]) -> list[int]:
+        """What "behind" is behind: the subjects before, but not the rest of the subject's own group."""
+        own = self.siblings(subjects)
+        options = (before, self.mentioned, self._now)
+        outside = ([index for index in named if index not in own and index >= 0] for named in options)
+        is_part = len(own) > len(subjects)
+        found = next(filter(None, outside), []) if is_part else []
+        return list(dict.fromkeys(found)) or [index for index in before if index not in subjects]
+
     def _note_appositions(self, nouns: list[Noun]) -> None:
         """In "two cubes, a red one and a blue one", the later nouns spell out the first."""
         first, *rest = nouns
-        if first.is_plural and sum(noun.number or 1 for noun in rest) == first.number:
-            are_parts = all(noun.head == "one" for noun in rest) or (first.head == "any" and not first.values)
+        number = first.members[0].number if len(first.members) == 1 else first.number
+        if first.is_plural and sum(noun.number or 1 for noun in rest) == number:
+            are_parts = all(noun.head in (None, "one") for noun in rest) or (first.head == "any" and not first.values and not first.members)
             for noun in rest:
                 noun.is_listed = noun.is_listed or are_parts
 
@@ -84,8 +98,10 @@ class Reading(Naming):
             clause.predicates.remove(places[0])
             noun.objects = [member]
             return self._mention(noun)
-        if owners is not None:
-            others = others + [i for i in self.objects if not noun.is_definite]
+        if owners is not None and not noun.is_definite:
+            others = others + self.objects
+        elif owners is not None and len(owners) > 1:  # "a cube and a ball, with the ball on the left"
+            others = [index for index in others if index not in owners]
         elif places and not noun.is_definite:  # "a cube on the left and a cube on the right" are two
             others = others + [index for index, sentence in self._placed.items() if sentence is self.sentence]
         found = self.resolve(noun, others, owners or [])
@@ -103,7 +119,8 @@ class Reading(Naming):
         first = clause.predicates[0]
         if isinstance(first, Having):
             links = [link for part in first.clauses for link in part.predicates if isinstance(link, Link)]
-            is_shared = any(link.name in ("between", english.MIDDLE) for link in links)
+            is_about_one = first.clauses[0].subjects[0].is_definite
+            is_shared = is_about_one or any(link.name in ("between", english.MIDDLE) for link in links)
             return not is_shared and all(t.determiner != "they" for link in links for t in link.targets)
         if not isinstance(first, Link) or first.kind in ("place", "same"):
             return False
@@ -267,8 +284,10 @@ class Reading(Naming):
                 self._one_for_each(subjects[0], link, targets)
             else:
                 self.relate(subjects, link, targets)
+            self._outer += subjects
             for target in link.targets if is_first else ():
                 self._elaborate(target, subjects)
+            del self._outer[-len(subjects) :]
 
     def _require_clear(self, link: Link) -> None:
         for target in link.targets:
@@ -291,7 +310,9 @@ class Reading(Naming):
         found: list[int] = []
         for noun in nouns:
             is_known = noun.is_pronoun and noun.objects and not self._is_fresh
-            others = subjects + found + [i for i in self.objects if self._is_fresh and not noun.is_definite]
+            others = subjects + found
+            if not noun.is_definite:  # "a cube on a cube on a cube" are three
+                others += self.objects if self._is_fresh else self._outer
             if not is_known:
                 noun.objects = self.referents(noun, others)
             found += self._mention(noun)
@@ -329,7 +350,20 @@ class Reading(Naming):
         for subject, side in zip(pair, ("left", "right")):
             self.relate([subject], replace(link, name=side), targets)
 
+    def _line_up(self, abreast: list[int]) -> None:
+        """Where nothing tells objects that are side by side apart, any can be taken for the leftmost."""
+        left = self.lexicon.relation("left")
+        among = {fact.predicate for fact in self.facts if {*fact.arguments} <= {*abreast}}
+        if left and len(among) == 1 and any(group.untold == abreast for group in self.groups):
+            is_alike = len({self.things[index] for index in abreast}) == 1
+            for pair in pairwise(abreast) if is_alike else ():
+                self.state(left, pair)
+
     def twin(self, index: int) -> int:
+        """A second object like this one: the rest of its group, if it has one."""
+        for group in self.groups:
+            if index in group.members and index not in group.untold and group.untold:
+                return group.untold.pop(0)
         return self.new(self.things[index])
 
     def _mutual(self, subjects: list[int], link: Link) -> None:
@@ -342,6 +376,8 @@ class Reading(Naming):
                 raise Unreadable("say which is on the left.")
             self._arrange(subjects, order)
             return
+        if link.text == "side by side" and not link.negated:
+            self._abreast.append(subjects)
         is_chain = not link.negated and (link.name == "near" or link.kind == "same")
         for first, second in pairwise(subjects) if is_chain else combinations(subjects, 2):
             self.relate([first], link, [second])

@@ -11,6 +11,7 @@ from wellposed.language.syntax import Noun, Unreadable
 from wellposed.language.vocabulary import Vocabulary
 
 MOST_NAMED = 16
+_WHICH_IN_LINE = 'it is unclear which of the row or stack is meant. Say "the top one" or "the left one".'
 
 
 class Ambiguous(Unreadable):
@@ -107,13 +108,20 @@ class Referents:
         name = f"{noun.adjectives} {head(name)}" if noun.adjectives else name
         return self.thing([(self.vocabulary.noun, name), *said.values], said.excluded)
 
+    def siblings(self, objects: list[int]) -> list[int]:
+        """The objects, and those that were named together with any of them."""
+        together = (
+            index for group in self.groups if {*group.members} & {*objects} for index in group.members
+        )
+        return list(dict.fromkeys([*objects, *together]))
+
     def it(self, others: list[int]) -> list[int]:
         """The latest subject other than those that it is set against, or else the latest such object."""
-        earlier = (index for index in [*self.objects, *self.topics][::-1] if index not in others)
-        found = next(earlier, None)
-        if found is None:
+        earlier = [index for index in [*self.objects, *self.topics][::-1] if index not in others]
+        if not earlier:
             raise Unreadable('nothing else comes before "it".')
-        return [found]
+        unlikely = self.siblings(others) + [index for group in self.groups for index in group.untold]
+        return [next((index for index in earlier if index not in unlikely), earlier[0])]
 
     def they(self, noun: Noun, others: list[int]) -> list[int]:
         if noun.is_part and noun.number is None:  # the sentence began with "and", so it keeps its subjects
@@ -151,6 +159,8 @@ class Referents:
         number = noun.number or (len(free) if is_rest and noun.is_plural else 2 if noun.is_plural else 1)
         if len(free) < number:
             return None
+        if group.order and not (noun.is_listed and group.is_ordered) and len(free) > number:
+            raise Unreadable(_WHICH_IN_LINE)
         for index in free[:number]:
             self.refine(index, said)
             group.untold.remove(index)
@@ -204,11 +214,11 @@ class Referents:
             raise self._ambiguous(options)
         found = [index for index in options if index in exact] or options or exact
         if found:
-            self._single_out(found[0])
+            self.single_out(found[0])
             return found[0]
         return self._refined(noun, others)
 
-    def _single_out(self, index: int) -> None:
+    def single_out(self, index: int) -> None:
         for group in self.groups:
             if index in group.untold:
                 group.untold.remove(index)
@@ -221,9 +231,11 @@ class Referents:
             untold = self.groups[-1].untold if self.groups else []
             vaguer = [i for i in untold if i in self.refinable(others) and self.agrees(self.things[i], said)]
         is_group = any({*vaguer} <= {*group.untold} for group in self.groups)
+        if len(vaguer) > 1 and any(group.order and vaguer[0] in group.members for group in self.groups):
+            raise Unreadable(_WHICH_IN_LINE)
         if len(vaguer) == 1 or (vaguer and is_group):
             self.refine(vaguer[0], said)
-            self._single_out(vaguer[0])
+            self.single_out(vaguer[0])
             return vaguer[0]
         return self.new(self.completed(noun))
 

@@ -45,6 +45,7 @@ class Noun:
     is_listed: bool = False  # it follows a colon, so it may spell out what came before
     is_each: bool = False  # what is said of it is said of each member anew
     is_any: bool = False  # in a command, "any" means all
+    is_possessed: bool = False  # "his hat"
     is_only: bool = False
     is_denied: bool = False  # "neither of them", "none of the cubes"
     ordinal: int | None = None

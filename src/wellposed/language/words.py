@@ -10,6 +10,7 @@ _PIECE = re.compile(
       (?P<numbering>^[ \t]{0,8}\d{1,3}[.)][ \t])
     | <[^<>\s]{1,99}>                                   # the name of a rule
     | \d{1,9}\.\d+
+    | \d(?=(?:girl|boy)s?\b)                            # the tag "1girl" is two words
     | (?:Mrs?|Ms|Dr|St|Mt|Jr)\.(?=[ ]?[A-Z])
     | (?:[^\W_]|[\u0300-\u036f])+(?:['\u2019](?i:s|t|d|m|re|ve|ll)\b)?
     | (?P<dash>(?<=[ ])--?(?=[ ])|[\u2013\u2014])
