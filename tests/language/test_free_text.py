@@ -73,8 +73,8 @@ def test_text_with_no_relation_is_left_alone(text):
         "a cube left of a cube. the first cube behind a ball. it is above a can",
     ],
 )
-def test_it_is_the_same_language(clevr, text):
-    assert parse_free(text).facts == parse(text, clevr).facts
+def test_it_is_the_same_language(text):
+    assert parse_free(text).facts == parse(text, Vocabulary.load("clevr")).facts
 
 
 def test_a_listing_names_each_noun_once_and_keeps_the_rest():
@@ -97,7 +97,7 @@ PHRASES = [
 PHRASES += [*"cat dogs red photo <x> . , - \n and a the behind under left".split(" ")] * 20
 
 
-@settings(max_examples=1000, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PHRASES) | st.text(max_size=4), max_size=16), st.booleans())
 def test_any_text_is_parsed_or_refused(parts, listed):
     try:

@@ -67,7 +67,9 @@ class CommandGrammar(Grammar):
                 yield self._exchange()
             elif self.text(self.position) in ("center", "centre"):
                 verb = self.take(Token)
-                yield Command("move", self._identified(), [Link(MIDDLE, "place", verb.text, verb.start, verb.end)])
+                yield Command(
+                    "move", self._identified(), [Link(MIDDLE, "place", verb.text, verb.start, verb.end)]
+                )
             else:
                 yield from self.clause(separators)
 

@@ -29,9 +29,7 @@ STEERED = ("left", "right", "front", "behind", "below", "above")
 # In a prompt these mostly tell a setting or a time: "on the beach", "before dawn".
 _SETTING = ("on", "onto", "on to", "upon", "over", "before", "front of", "in", "by", "within", "into")
 # "On a sofa" can be checked. On these, a thing only has its setting.
-_GROUNDS = frozenset(
-    "background backdrop beach field street road hill mountain planet day night morning evening island".split()
-)
+_GROUNDS = "background backdrop beach field street road hill mountain planet day night island".split()
 
 
 @dataclass(frozen=True)
@@ -153,7 +151,11 @@ def parse_free(text: str, listed: bool = False) -> Wording:
     for noun in _nouns_in(reading.parts):
         if len(noun.objects) == 1 and noun.objects[0] in numbers:
             mentions.setdefault(numbers[noun.objects[0]], []).append(noun)
-    named = {index for index, nouns in mentions.items() if any(noun.values for noun in nouns)}
+    named = {
+        index
+        for index, nouns in mentions.items()
+        if any(n.values or n.determiner == "another" for n in nouns)
+    }
     facts = [fact for fact in _steered(description) if named.issuperset(fact.arguments)]
     related = sorted({index for fact in facts for index in fact.arguments})
     if not related:
@@ -202,7 +204,8 @@ def _steered(description: Description) -> list[Fact]:
 
 
 def _listing(text: str, nouns: list[list[NounPhrase]], links: list[Link]) -> tuple[str, tuple[Noun, ...]]:
-    taken = sorted((part.start, part.end) for own in (*nouns, links) for part in own)
+    spans = [(noun.start, noun.end) for own in nouns for noun in own]
+    taken = sorted(spans + [(link.start, link.end) for link in links])
     result = text[: taken[0][0]]
     listed = []
     for index, (first, *_) in enumerate(nouns):

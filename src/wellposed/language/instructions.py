@@ -149,7 +149,7 @@ class EditReading(Reading):
 
     def _move(self, subjects: list[int], predicates: list[Predicate], context: list[int]) -> None:
         directions = []
-        goals = []
+        goals: list[Predicate] = []
         for predicate in predicates:
             direction = self._direction(predicate, context) if isinstance(predicate, Link) else None
             if isinstance(predicate, Quality):
@@ -272,6 +272,11 @@ class EditReading(Reading):
         """An object answers to what it has become, too. One that is removed answers to nothing."""
         removed = {change.object for change in self.changes if isinstance(change, Remove)}
         altered = [index for index, thing in self._altered.items() if self.implies(thing, said)]
+        verb = self._command.verb if self._command else None
+        if verb == "alter":  # "make the red cube blue and the blue cube red" is about two cubes
+            altered = []
+        elif verb == "remove":
+            removed |= {change.object for change in self.changes if isinstance(change, Add)}
         return sorted({*super().fitting(said), *altered} - removed - self.every)
 
     def refinable(self, others: list[int]) -> list[int]:

@@ -130,20 +130,28 @@ class Naming(Statements):
         if noun.head in (None, "one") and self.groups:
             rivals = [i for i in self.groups[-1].members if self.agrees(self.things[i], said)] or rivals
         free = [index for index in rivals if index not in others and index not in self._described.values()]
-        if noun.pick:
-            found = self._picked(noun, rivals, free)
-        elif (found := self._member_at(links[0], noun) if not links[0].targets else None) is not None:
-            noun.modifiers.remove(links[0])
-        elif len(meeting := [index for index in rivals if self._has_link(index, links[0])]) == 1:
-            (found,) = meeting
-        else:
-            found = self.definite(noun, others + [index for index in rivals if index not in free])
-            if found in rivals and found not in free:
-                found = self.new(self.completed(noun))
+        found = (
+            self._picked(noun, rivals, free)
+            if noun.pick
+            else self._located(noun, links[0], rivals, free, others)
+        )
         self.refine(found, said)
         self.single_out(found)
         self._described[key] = found
         return found
+
+    def _located(self, noun: Noun, link: Link, rivals: list[int], free: list[int], others: list[int]) -> int:
+        """The one of which the link was said before, or else one that no other phrase has claimed."""
+        member = None if link.targets else self._member_at(link, noun)
+        if member is not None:
+            noun.modifiers.remove(link)
+            return member
+        meeting = [index for index in rivals if self._has_link(index, link)]
+        if len(meeting) == 1:
+            return meeting[0]
+        claimed = [index for index in rivals if index not in free]
+        found = self.definite(noun, others + claimed)
+        return self.new(self.completed(noun)) if found in claimed else found
 
     def key(self, noun: Noun) -> tuple[object, ...]:
         """Equal for two mentions in the same words."""

@@ -61,7 +61,7 @@ def tagged(tokens: list[Token]) -> list[Token]:
     determiner = END
     has_noun = False  # whether the phrase so far could be complete
     is_listed = False  # whether it follows "and", so that a verb may be plural
-    for token, following in zip(tokens, [*tokens[1:], END]):
+    for token, following, beyond in zip(tokens, [*tokens[1:], END], [*tokens[2:], END, END]):
         previous = result[-1] if result else END
         if token.text in _PERSONS:
             result.append(Token(_PERSONS[token.text], None, "", token.start, token.start))
@@ -76,7 +76,7 @@ def tagged(tokens: list[Token]) -> list[Token]:
         elif (
             token.role == "word"
             or (token.role == "pose" and " " not in token.text)
-            or _is_noun(token, previous, following)
+            or _is_noun(token, previous, following, beyond)
         ):
             token.role = _role(token, previous, following, determiner, has_noun, is_listed)
         if token.role == "word":
@@ -89,14 +89,14 @@ def tagged(tokens: list[Token]) -> list[Token]:
     return result
 
 
-def _is_noun(token: Token, previous: Token, following: Token) -> bool:
+def _is_noun(token: Token, previous: Token, following: Token, beyond: Token) -> bool:
     """Whether a word of the grammar is used as part of a noun here."""
     if " " in token.text:
         return False
     opens = previous.role in _DETERMINERS and previous.text != "one"
     continues = previous.role in ("word", "value")
     if token.role in ("row", "stack") and following.role == "of":
-        return continues
+        return continues or (token.role == "stack" and beyond.role == "word")  # "a pile of books"
     if token.role == "pick" and previous.role == "the" and token.text.endswith(("most", "est")):
         return False
     if token.role == "ordinal":
@@ -146,8 +146,8 @@ def _role(
         return verb if is_verb else "word"
     if not has_noun:
         return "word"
-    if following.role in _OBJECT_STARTS and determiner.role in _DETERMINERS and is_plural(word):
-        return verb  # "the dog chases a ball"
+    if following.role in ("a", "the", "whose", "it", "they", "each other") and previous.role == "word":
+        return verb  # "the dog chases a ball", and a slip such as "a cat behnd a dog"
     if previous.role == "word" and is_plural(previous.text) and previous.text not in PAIRED:
         return verb  # "two dogs play"
     if word in _ACTING and not _is_many(END, determiner):

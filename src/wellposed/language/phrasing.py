@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 
 from wellposed.language.description import BIGGER, COUNTED, SAME, SMALLER, Count, Description, Fact, Thing
 from wellposed.language.edits import SUPERLATIVES, Add, Alter, Change, Edit, Move, Remove, Swap
@@ -30,8 +31,12 @@ class Phrasing:
 
     noun: str
     relations: dict[str, list[str]]
-    opposite: dict[str, str]
+    opposites: tuple[tuple[str, str], ...]
     open_nouns: bool
+
+    @cached_property
+    def opposite(self) -> dict[str, str]:
+        return {a: b for pair in self.opposites for a, b in (pair, pair[::-1])}
 
     def name(self, thing: Thing, several: bool = False) -> str:
         """A noun phrase without its article, such as "small red cube"."""
@@ -145,6 +150,8 @@ class Phrasing:
         if changes and alone and edit.every:
             changes[-1] += f" except {listing(alone)}"
             alone = []
+        elif changes:
+            alone = [f"keep {phrase}" if phrase.startswith("the ") else phrase for phrase in alone]
         counts = [self._count(count, names) for count in wanted.counts]
         return "; ".join(dict.fromkeys([*changes, *facts, *alone, *counts]))
 
@@ -231,10 +238,15 @@ class _Names:
             phrase = self.words.number_phrase(thing, len(self.groups[index]))
             return phrase if is_first else f"the {phrase}"
         alike = [i for i, other in enumerate(self.things) if other == thing and i not in self.edit.present]
-        rank = [other for other in self.said if other in alike].index(index)
+        said = [other for other in self.said if other in alike]
+        rank = said.index(index)
         name = self.words.name(thing)
-        if len(alike) == 1 or (is_first and not rank):
-            return with_article(name) if is_first or self.repeats_article else f"the {name}"
+        if len(said) == 1:
+            return (
+                with_article(name)
+                if is_first or (self.repeats_article and len(alike) == 1)
+                else f"the {name}"
+            )
         ordinal = ORDINALS[rank] if rank < len(ORDINALS) else f"{rank + 1}th"
         return with_article(f"{ordinal} {name}") if is_first else f"the {ordinal} {name}"
 

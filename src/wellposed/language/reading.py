@@ -88,7 +88,9 @@ class Reading(Naming):
         first, *rest = nouns
         number = first.members[0].number if len(first.members) == 1 else first.number
         if first.is_plural and sum(noun.number or 1 for noun in rest) == number:
-            are_parts = all(noun.head in (None, "one") for noun in rest) or (first.head == "any" and not first.values and not first.members)
+            are_parts = all(noun.head in (None, "one") for noun in rest) or (
+                first.head == "any" and not first.values and not first.members
+            )
             for noun in rest:
                 noun.is_listed = noun.is_listed or are_parts
 

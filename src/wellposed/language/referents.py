@@ -7,10 +7,12 @@ from wellposed.errors import ImpossibleDescription
 from wellposed.language.contradictions import implies, is_kind_of
 from wellposed.language.description import Thing, Value
 from wellposed.language.inflection import head
+from wellposed.language.refusals import quoted
 from wellposed.language.syntax import Noun, Unreadable
 from wellposed.language.vocabulary import Vocabulary
 
 MOST_NAMED = 16
+MOST_COUNTED = 64  # phrases such as "no cube", with the named objects
 _WHICH_IN_LINE = 'it is unclear which of the row or stack is meant. Say "the top one" or "the left one".'
 
 
@@ -61,14 +63,20 @@ class Referents:
 
     def new(self, thing: Thing) -> int:
         if len(self.objects) == MOST_NAMED:
-            raise ImpossibleDescription(f'Too many objects: "{self.sentence}" goes past {MOST_NAMED}.')
-        index = len(self.things)
-        self.things[index] = self._as_introduced[index] = thing
-        self.objects.append(index)
-        return index
+            raise ImpossibleDescription(
+                f'Too many objects: "{quoted(self.sentence)}" goes past {MOST_NAMED}.'
+            )
+        self.objects.append(self._enter(len(self.things), thing))
+        return self.objects[-1]
 
     def stand_in(self, thing: Thing) -> int:
-        index = -2 - len(self.things)
+        return self._enter(-2 - len(self.things), thing)
+
+    def _enter(self, index: int, thing: Thing) -> int:
+        if len(self.things) == MOST_COUNTED:
+            raise ImpossibleDescription(
+                f'Too many counts: "{quoted(self.sentence)}" goes past {MOST_COUNTED}.'
+            )
         self.things[index] = self._as_introduced[index] = thing
         return index
 

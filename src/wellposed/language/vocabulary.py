@@ -121,10 +121,6 @@ class Vocabulary(Phrasing):
         return list(self.attributes).index(self.noun)
 
     @cached_property
-    def opposite(self) -> dict[str, str]:
-        return {a: b for pair in self.opposites for a, b in (pair, pair[::-1])}
-
-    @cached_property
     def relation_index(self) -> dict[str, int]:
         """Each relation's number in the paper's labels."""
         return {name: index for index, name in enumerate(self.relations)}
