@@ -60,7 +60,8 @@ def test_rows_keep_their_order_and_a_bad_one_stops_nothing(run, folder):
 
 
 def test_pictures_that_hold_their_prompts(folder, model, drawn):
-    parameters = "a (red cube:1.2) left of a blue sphere <lora:solids:1>\nNegative prompt: a green cube\nSteps: 20, Seed: 1"
+    prompt = "a (red cube:1.2) left of a blue sphere <lora:solids:1>"
+    parameters = f"{prompt}\nNegative prompt: a green cube\nSteps: 20, Seed: 1"
     write_png(folder / "a1111.png", drawn[0].image, {"parameters": parameters})
     write_png(folder / "bare.png", drawn[0].image)
     assert verdicts(folder, model) == [True, None, True, True, True]
