@@ -4,6 +4,7 @@ python benchmarks/speed.py [NAME...] (Linux). Python and the page are warm; the 
 """
 
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -11,20 +12,23 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from gradio_client import Client, handle_file
 
 import wellposed
-from wellposed.web.forms import MOST_PICTURES
 from wellposed.web.server import playground
 from wellposed.worlds.catalog.clevr import WORLD
 from wellposed.worlds.make import sample_example
 
 SEED = 9001  # no model was trained or tuned on it
-FRUIT, SCENE, WORDS = "a plum left of a lemon", "fruits on the tree", "It hangs by its stalk."
-MODEL, ORCHARD = wellposed.load("clevr"), wellposed.load("orchard")
+FRUIT = "a plum left of a lemon"
+SCENE = "fruits on the tree"
+WORDS = "It hangs by its stalk."
+MODEL = wellposed.load("clevr")
+ORCHARD = wellposed.load("orchard")
 TEXTS = [MODEL.vocabulary.text(sample_example(WORLD, SEED, 3, index)[1]) for index in range(5000)]
 NAMES = map("out{}".format, count())
 # The command's own high-water mark; getrusage would count what it inherits from this process.
@@ -41,8 +45,8 @@ class Job:
     name: str
     size: str
     python: Callable[[], object]
-    command: list[object]
-    page: Callable[[], object] | None = None
+    command: str  # OUT stands for a new name
+    page: tuple = ()  # the name of the page's call, and its arguments
 
 
 def save_all(results: Iterator) -> None:
@@ -51,146 +55,160 @@ def save_all(results: Iterator) -> None:
         result.save(folder / f"{index}.png")
 
 
-def listing(n: int) -> Path:
-    (path := Path(f"{n}.txt")).write_text("\n".join(TEXTS[:n]))
+def listing(lines: int) -> Path:
+    path = Path(f"{lines}.txt")
+    path.write_text("\n".join(TEXTS[:lines]))
     return path
 
 
-def jobs(scale: int, page: Client) -> Iterator[Job]:
-    def job(name: str, size: str, python: Callable[[], object], *line: object, web: tuple = ()) -> Job:
-        return Job(name, size, python, [*line], web and (lambda: page.predict(*web[1:], api_name=web[0])))
-
-    n, text = 6 * scale, TEXTS[0]
-    assert n <= MOST_PICTURES
-    line = "generate", text, "-n", n, "-o", "OUT"
-    yield job(
+def drawing_jobs(scale: int) -> Iterator[Job]:
+    n = 6 * scale
+    yield Job(
         "generate",
         f"{n} pictures",
-        lambda: save_all(MODEL.stream(text, n)),
-        *line,
-        web=("/generate", text, n, 0),
+        lambda: save_all(MODEL.stream(TEXTS[0], n)),
+        f"generate '{TEXTS[0]}' -n {n} -o OUT",
+        ("/generate", TEXTS[0], n, 0),
     )
-    line = "generate", FRUIT, "--model", "orchard", "-n", n, "-o", "OUT"
-    yield job(
+    yield Job(
         "steer",
         f"{n} pictures",
         lambda: save_all(ORCHARD.stream(FRUIT, n)),
-        *line,
-        web=("/steer", FRUIT, n, 0),
+        f"generate '{FRUIT}' --model orchard -n {n} -o OUT",
+        ("/steer", FRUIT, n, 0),
     )
-    m = 500 * scale
-    line = "generate", "--from", listing(m), "-o", "OUT"
-    yield job("generate --from", f"{m:,} lines", lambda: save_all(MODEL.stream(TEXTS[:m])), *line)
-    k = 200 * scale
-    line = "generate", "--random", k, "-o", "OUT"
-    yield job(
+    lines = 500 * scale
+    yield Job(
+        "generate --from",
+        f"{lines:,} lines",
+        lambda: save_all(MODEL.stream(TEXTS[:lines])),
+        f"generate --from {listing(lines)} -o OUT",
+    )
+    pictures = 200 * scale
+    yield Job(
         "generate --random",
-        f"{k:,} pictures",
-        lambda: wellposed.synthesize(next(NAMES), k, model=MODEL),
-        *line,
+        f"{pictures:,} pictures",
+        lambda: wellposed.synthesize(next(NAMES), pictures, model=MODEL),
+        f"generate --random {pictures} -o OUT",
     )
 
-    side, photo = round(1100 * scale**0.5), f"photo{scale}.jpg"
-    MODEL.generate("a red cube left of a blue ball. a green can behind the cube")[0].image.resize(
-        (side, side)
-    ).save(photo, quality=92)
-    wish, size, file = "the cube right of the ball", f"{side**2 / 1e6:.1f} megapixels", handle_file(photo)
-    yield job("describe", size, lambda: MODEL.describe(photo), "describe", photo, web=("/read", file))
-    yield job(
-        "check", size, lambda: MODEL.check(photo, wish), "check", photo, wish, web=("/check", file, wish)
+
+def reading_jobs(scale: int) -> Iterator[Job]:
+    side = round(1100 * scale**0.5)
+    size = f"{side**2 / 1e6:.1f} megapixels"
+    photo = f"photo{scale}.jpg"
+    (drawn,) = MODEL.generate("a red cube left of a blue ball. a green can behind the cube")
+    drawn.image.resize((side, side)).save(photo, quality=92)
+    upload = handle_file(photo)
+    wish = "the cube right of the ball"
+    yield Job("describe", size, lambda: MODEL.describe(photo), f"describe {photo}", ("/read", upload))
+    yield Job(
+        "check", size, lambda: MODEL.check(photo, wish), f"check {photo} '{wish}'", ("/check", upload, wish)
     )
-    line = "edit", photo, wish, "-o", "OUT.png"
-    yield job(
-        "edit", size, lambda: MODEL.edit(photo, wish).save("edited.png"), *line, web=("/edit", file, wish, 0)
-    )
-    r = 240 * scale
-    yield job(
+    for name, text in {"edit": wish, "edit, two changes": "remove the can and make the cube yellow"}.items():
+        yield Job(
+            name,
+            size,
+            lambda text=text: MODEL.edit(photo, text).save("edited.png"),
+            f"edit {photo} '{text}' -o OUT.png",
+            ("/edit", upload, text, 0),
+        )
+    lines = 240 * scale
+    yield Job(
         "rank",
-        f"{r:,} lines",
-        lambda: MODEL.rank("photo1.jpg", TEXTS[:r]),
-        "rank",
-        "photo1.jpg",
-        "--from",
-        listing(r),
+        f"{lines:,} lines",
+        lambda: MODEL.rank("photo1.jpg", TEXTS[:lines]),
+        f"rank photo1.jpg --from {listing(lines)}",
+    )
+    long_text = ". ".join([TEXTS[0]] * 3 * scale)
+    yield Job(
+        "parse", f"{len(long_text):,} characters", lambda: MODEL.parse(long_text), f"parse '{long_text}'"
     )
 
-    d = 40 * scale
-    line = "data", "clevr", "-n", d, "--test-size", 0, "-o", "OUT"
-    yield job(
-        "data clevr",
-        f"{d} pictures",
-        lambda: wellposed.make_data("clevr", next(NAMES), d, test_size=0),
-        *line,
-    )
-    yield job(
-        "data orchard",
-        f"{k:,} pictures",
-        lambda: wellposed.make_orchard(next(NAMES), k),
-        "data",
-        "orchard",
-        "-n",
-        k,
-        "-o",
-        "OUT",
-    )
 
-    p = 12 * scale if scale == 1 else 100  # the page's limit
-    photos = wellposed.make_orchard(f"photos{p}", p, attached=True)
-    lesson = {"scene": SCENE, "description": WORDS, "steps": 40, "previews": 0}
-    options = [word for key, value in lesson.items() for word in (f"--{key}", value)]
-    yield job(
-        "rule learn",
-        f"{p} photos, 40 steps",
-        lambda: wellposed.learn_rule(photos, f"{next(NAMES)}.safetensors", model=ORCHARD, **lesson),
-        *("rule", "learn", photos, "--model", "orchard", *options, "-o", "OUT.safetensors"),
-        web=("/learn", [*map(handle_file, photos.glob("*/*.png"))], SCENE, WORDS, 40),
+def folder_jobs(scale: int) -> Iterator[Job]:
+    pictures = 300 * scale
+    data = f"data{pictures}"
+    wellposed.synthesize(data, pictures, model=MODEL, relations=1)
+    size = f"{pictures:,} pictures"
+    yield Job(
+        "score",
+        size,
+        lambda: wellposed.Summary(wellposed.score(data, model=MODEL, cache=False)),
+        f"score {data} --model clevr --no-cache",
     )
-    if not Path("rule.safetensors").exists():
-        wellposed.learn_rule(photos, "rule.safetensors", model=ORCHARD, **lesson | {"steps": 2})
-    yield job(
-        "rule compare",
-        f"{n} pictures a row",
-        lambda: wellposed.compare_rule("rule.safetensors", model=ORCHARD, n=n, clip=None).grid(),
-        *(
-            "rule",
-            "compare",
-            "rule.safetensors",
-            "--model",
-            "orchard",
-            "--clip",
-            "none",
-            "-n",
-            n,
-            "-o",
-            "OUT.png",
-        ),
-        web=("/compare", "", SCENE, n, 0),
+    yield Job(
+        "find",
+        size,
+        lambda: wellposed.find(TEXTS[0], data, model=MODEL),
+        f"find '{TEXTS[0]}' {data} --model clevr",
     )
-
-    t = 300 * scale
-    wellposed.synthesize(data := f"data{t}", t, model=MODEL, relations=1)
-    for name, call, effort in [
+    for name, train, effort in [
         ("train", wellposed.train, 0.02),
         ("train-judge", wellposed.train_judge, 0.01),
     ]:
-        line = name, data, "--effort", effort, "-o", "OUT"
-        yield job(
+        yield Job(
             name,
-            f"{t:,} pictures, effort {effort}",
-            lambda c=call, e=effort: c(data, next(NAMES), effort=e),
-            *line,
+            f"{size}, effort {effort}",
+            lambda train=train, effort=effort: train(data, next(NAMES), effort=effort),
+            f"{name} {data} --effort {effort} -o OUT",
         )
-    e = 4 * scale
-    line = "eval", "relations", "-n", e, "--no-frechet"
-    yield job(
-        "eval relations", f"{e} a row", lambda: wellposed.evaluate_relations(MODEL, n=e, frechet=False), *line
+
+
+def data_jobs(scale: int) -> Iterator[Job]:
+    renders = 40 * scale
+    yield Job(
+        "data clevr",
+        f"{renders} pictures",
+        lambda: wellposed.make_data("clevr", next(NAMES), renders, test_size=0),
+        f"data clevr -n {renders} --test-size 0 -o OUT",
     )
-    line = "eval", "steering", "-n", e, "--rule", "rule.safetensors"
-    yield job(
+    pictures = 200 * scale
+    yield Job(
+        "data orchard",
+        f"{pictures:,} pictures",
+        lambda: wellposed.make_orchard(next(NAMES), pictures),
+        f"data orchard -n {pictures} -o OUT",
+    )
+
+
+def rule_jobs(scale: int) -> Iterator[Job]:
+    number = min(12 * scale, 100)  # the page's limit
+    photos = wellposed.make_orchard(f"photos{number}", number, attached=True)
+    learn = partial(wellposed.learn_rule, photos, model=ORCHARD, scene=SCENE, description=WORDS, previews=0)
+    options = f"--model orchard --scene '{SCENE}' --description '{WORDS}' --steps 40 --previews 0"
+    yield Job(
+        "rule learn",
+        f"{number} photos, 40 steps",
+        lambda: learn(f"{next(NAMES)}.safetensors", steps=40),
+        f"rule learn {photos} {options} -o OUT.safetensors",
+        ("/learn", [*map(handle_file, photos.glob("*/*.png"))], SCENE, WORDS, 40),
+    )
+    if not Path("rule.safetensors").exists():
+        learn("rule.safetensors", steps=2)
+    n = 6 * scale
+    yield Job(
+        "rule compare",
+        f"{n} pictures a row",
+        lambda: wellposed.compare_rule("rule.safetensors", model=ORCHARD, n=n, clip=None).grid(),
+        f"rule compare rule.safetensors --model orchard --clip none -n {n} -o OUT.png",
+        ("/compare", "", SCENE, n, 0),
+    )
+
+
+def evaluation_jobs(scale: int) -> Iterator[Job]:
+    n = 4 * scale
+    yield Job(
+        "eval relations",
+        f"{n} a row",
+        lambda: wellposed.evaluate_relations(MODEL, n=n, frechet=False),
+        f"eval relations -n {n} --no-frechet",
+    )
+    yield Job(
         "eval steering",
-        f"{e} a row",
-        lambda: wellposed.evaluate_steering(ORCHARD, n=e, rules="rule.safetensors"),
-        *line,
+        f"{n} a row",
+        lambda: wellposed.evaluate_steering(ORCHARD, n=n, rules="rule.safetensors"),
+        f"eval steering -n {n} --rule rule.safetensors",
     )
 
 
@@ -204,12 +222,12 @@ def seconds(work: Callable[[], object]) -> float:
     return statistics.median_low(times)
 
 
-def cold(arguments: list[object]) -> tuple[float, float]:
+def cold(command: str) -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     peaks = []
 
     def run() -> None:
-        line = [str(word).replace("OUT", next(NAMES)) for word in arguments]
+        line = shlex.split(command.replace("OUT", next(NAMES)))
         result = subprocess.run([sys.executable, "-c", PROGRAM, *line], capture_output=True, text=True)
         assert result.returncode in (0, 1) and "VmHWM" in result.stdout, result.stderr
         peaks.append(int(result.stdout.partition("VmHWM:")[2].split()[0]) / 1024)
@@ -217,28 +235,33 @@ def cold(arguments: list[object]) -> tuple[float, float]:
     return seconds(run), max(peaks)
 
 
+def timed_row(job: Job, page: Client) -> str:
+    in_python = seconds(job.python)
+    as_command, peak = cold(job.command)
+    on_page = ""
+    if job.page:
+        name, *arguments = job.page
+        on_page = f"{seconds(lambda: page.predict(*arguments, api_name=name)):.2f} s"
+    return (
+        f"| `{job.name}` | {job.size} | {in_python:.3g} s | {as_command:.1f} s | {peak:.0f} MB | {on_page} |"
+    )
+
+
 def main(names: list[str]) -> None:
     print(f"{os.cpu_count()} cores, {MODEL.device}\n\n| Job | Size | Python | Command | Its peak | Page |")
     print("|---" * 6 + "|")
     with playground(MODEL, ORCHARD) as address:
         page = Client(address, verbose=False, analytics_enabled=False)
-        for pair in zip(jobs(1, page), jobs(10, page)):
-            for job in pair if not names or pair[0].name in names else ():
-                python, (command, peak) = seconds(job.python), cold(job.command)
-                web = f"{seconds(job.page):.2f} s" if job.page else ""
-                cells = (
-                    f"`{job.name}`",
-                    job.size,
-                    f"{python:.3g} s",
-                    f"{command:.1f} s",
-                    f"{peak:.0f} MB",
-                    web,
-                )
-                print(f"| {' | '.join(cells)} |", flush=True)
+        for jobs in (drawing_jobs, reading_jobs, folder_jobs, data_jobs, rule_jobs, evaluation_jobs):
+            for small, large in zip(jobs(1), jobs(10)):
+                if not names or small.name in names:
+                    print(timed_row(small, page), flush=True)
+                    print(timed_row(large, page), flush=True)
         page.close()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.chdir(temporary)
+        os.environ["WELLPOSED_CACHE"] = temporary
         main(sys.argv[1:])
