@@ -18,6 +18,7 @@ import wellposed
 from wellposed.fitting.cluster import Cluster
 from wellposed.fitting.trainer import seeded
 from wellposed.io import storage
+from wellposed.language.labels import directed_only
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.pixels import engine as engines
@@ -38,7 +39,8 @@ def authors_way():
             layer.track_spectral_norm()
         tracked = layer.ready[1].requires_grad
         with nullcontext() if tracked else torch.no_grad():
-            kernel, bias = layer.kernel().clone(), layer.bias.clone()
+            kernel = layer.kernel().clone()
+            bias = layer.bias.clone()
         x = F.conv2d(x.contiguous(), kernel, bias, padding=layer.padding)
         return F.avg_pool2d(x, 2) if layer.halving else x
 
@@ -56,7 +58,8 @@ def authors_way():
 
 
 def timed(work, device):
-    began, result = time.perf_counter(), work()
+    began = time.perf_counter()
+    result = work()
     if device.type != "cpu":
         torch.accelerator.synchronize()
     return time.perf_counter() - began, result
@@ -70,8 +73,10 @@ def agreement(first, second):
 
 
 def measure():
-    device, words = storage.choose_device(), Vocabulary.load("clevr")
-    description, single = parse(TEXT, words), parse(TEXT.partition(".")[0], words)
+    device = storage.choose_device()
+    words = directed_only(Vocabulary.load("clevr"))
+    description = parse(TEXT, words)
+    single = parse(TEXT.partition(".")[0], words)
     with seeded("speed"):
         engine = engines.Engine(words, (128, 128), PRESETS["paper"]).to(device)
         picture = torch.rand(1, 3, 128, 128).to(device)
@@ -90,7 +95,7 @@ def measure():
         return total / len(energies)
 
     def train(chain):
-        """Seconds for one picture's share of a training step, and the weights' gradient."""
+        """One picture's share of a training step. Returns the weights' gradient."""
         engine.preset = replace(PRESETS["paper"], chain=chain)
         engine.zero_grad()
         with seeded("step"):
@@ -100,17 +105,16 @@ def measure():
                 part.backward()
         return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
 
-    results, found = {}, {}
+    results = {}
+    found = {}
     for name, way, groups in [("ours", nullcontext, [[0, 1, 2]]), ("authors", authors_way, [[0], [1], [2]])]:
         with way():
             gradients(groups, 1)
             sampling, pixels = timed(lambda groups=groups: gradients(groups, STEPS), device)
             weights = train(1)
             training, _ = timed(lambda: train(PRESETS["paper"].chain), device)
-        results[name], found[name] = (
-            {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training},
-            (pixels, weights),
-        )
+        results[name] = {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training}
+        found[name] = (pixels, weights)
     for index, what in enumerate(("pixel_gradient", "weight_gradient")):
         results[what] = agreement(found["ours"][index], found["authors"][index])
     return results | {
@@ -122,8 +126,9 @@ def measure():
 
 def measure_small():
     """Seconds for `blocks-pixels`, with two relations and any retries."""
-    model, text = wellposed.load("blocks-pixels"), "a red cube on a blue cube on a green cube"
-    device, picture = model.engine.device, model.generate(text)[0].image
+    model = wellposed.load("blocks-pixels")
+    text = "a red cube on a blue cube on a green cube"
+    picture = model.generate(text)[0].image
     works = {
         "generate 1": lambda: model.generate(text, seed=1),
         "generate 50": lambda: model.generate(text, 50),
@@ -132,7 +137,7 @@ def measure_small():
         "check": lambda: model.check(picture, text),
         "rank 2,400": lambda: model.rank(picture, [text] * 2400),
     }
-    return {name: timed(work, device)[0] for name, work in works.items()}
+    return {name: timed(work, model.device)[0] for name, work in works.items()}
 
 
 if __name__ == "__main__":

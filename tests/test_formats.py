@@ -6,15 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import wellposed
-from wellposed.core.datasets import load_captioned, load_dataset, vocabulary_for
+from wellposed.core.datasets import load_dataset, vocabulary_for
 from wellposed.diffusion.presets import Preset
 from wellposed.evaluation.judges.judge import load_judge
+from wellposed.io.datasets import load_captioned
 from wellposed.io.storage import BUNDLED
+from wellposed.language.parser import parse
 
 SAMPLES = Path(__file__).with_name("samples") / "1"
-# Models are too large to keep twice. Before replacing one of these in the package, move it into SAMPLES.
+TOWER = "a red cube above a blue cube"
+REVERSED = "a blue cube above a red cube"
+# The orchard is too large to keep twice. Before replacing it in the package, move it into SAMPLES.
 MODELS = {"blocks": 628801456, "blocks-pixels": 1288315435, "blocks-judge": 3161171115, "orchard": 2771536036}
 
 
@@ -29,10 +34,33 @@ def saved_model(name):
 @pytest.mark.parametrize("name", ["blocks", "blocks-pixels"])
 def test_relation_models_and_a_detector(name):
     model = wellposed.load(saved_model(name), device="cpu")
-    wanted = model.parse("a red cube above a blue cube")
-    (result,) = model.generate(wanted)
-    (sight,) = load_judge(saved_model("blocks-judge"), model.device).see([result.image])
-    assert result.ok and sight.accepts(wanted) and model.info["held_out"]
+    judge = load_judge(saved_model("blocks-judge"), "cpu")
+    (drawn,) = model.generate(TOWER)
+    edited = model.edit(drawn.image, REVERSED)
+    sights = judge.see([drawn.image, edited.image])
+    assert drawn.ok and edited.ok and model.info["held_out"]["captions_read"] == 1
+    assert [sight.accepts(model.parse(TOWER)) for sight in sights] == [True, False]
+    assert [sight.accepts(model.parse(REVERSED)) for sight in sights] == [False, True]
+
+    # These models saved nothing about their domain, so they go by their own drawings.
+    (render,) = np.load(SAMPLES / "rendered" / "train.npz")["ims"]
+    ranked = model.rank(render, [REVERSED, TOWER])
+    assert [(item.description, item.holds) for item in ranked] == [(TOWER, True), (REVERSED, False)]
+    for other in ("synthetic/00000.png", "photos/plum/000000.png"):
+        with pytest.raises(wellposed.InputError, match="is not like"):
+            model.check(SAMPLES / other, TOWER)
+
+
+def test_a_classifier():
+    judge = load_judge(SAMPLES / "classifier", "cpu")
+    (render,) = np.load(SAMPLES / "rendered" / "train.npz")["ims"]
+    (sight,) = judge.see([Image.fromarray(render)])
+    # It was barely trained, so these are the answers that it gave when it was saved, not the truth.
+    asked = [parse(text, judge.vocabulary) for text in (TOWER, REVERSED, "a green cube")]
+    assert [sight.accepts(description) for description in asked] == [False, False, True]
+    assert [sight.doubt(description) for description in asked] == pytest.approx(
+        [4.762, 14.539, 0.096], abs=0.01
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +89,8 @@ def test_a_pipeline_a_rule_and_a_run_that_goes_on(tmp_path):
     folder = shutil.copytree(SAMPLES, tmp_path / "copy")
     old = wellposed.Rule.load(folder / "rule.safetensors")
     assert (old.vectors[0].shape, old.settings["description"]) == ((6, 48), "It hangs.")
-    lesson, steps = {"scene": "fruit", "description": "It hangs.", "previews": 0, "steps": 3}, []
+    lesson = {"scene": "fruit", "description": "It hangs.", "previews": 0, "steps": 3}
+    steps = []
     new = wellposed.learn_rule(
         folder / "photos",
         folder / "rule.safetensors",

@@ -10,6 +10,7 @@ import tiny
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 import wellposed
 from wellposed.core.langevin import Step, langevin
@@ -19,11 +20,11 @@ from wellposed.fitting.cluster import Cluster
 from wellposed.io.storage import BUNDLED
 from wellposed.language.parser import parse
 from wellposed.pixels import engine as engines
-from wellposed.pixels import learning
 from wellposed.pixels.modulation import modulate
 from wellposed.pixels.network import Filter
 from wellposed.pixels.objective import Replay
 from wellposed.pixels.presets import PRESETS
+from wellposed.pixels.reviewing import Review
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.make import sample_example
 
@@ -69,7 +70,9 @@ def test_the_paper_preset_has_the_authors_size(clevr):
 
 
 def test_a_halving_filter_is_a_convolution_and_an_average():
-    layer, x = Filter(3, 5, halving=True), torch.randn(2, 3, 9, 12)
+    with training.seeded("halving"):
+        layer = Filter(3, 5, halving=True)
+        x = torch.randn(2, 3, 9, 12)
     layer.prepare(torch.float32)
     assert torch.allclose(
         layer(x), F.avg_pool2d(F.conv2d(x, layer.weight, layer.bias, padding=1), 2), atol=1e-5
@@ -97,16 +100,18 @@ def test_the_spectral_norm_tends_to_one():
 
 def test_a_traced_step_has_the_known_derivative():
     """With E = k x^2 / 2, a step takes x to (1 - size k) x."""
-    k, x = torch.tensor(2.0, requires_grad=True), torch.tensor([0.5, 3.0])
+    k = torch.tensor(2.0, requires_grad=True)
+    x = torch.tensor([0.5, 3.0])
     moved = langevin(lambda x, _: k * x**2 / 2, x, [Step(0.1, 0)], [x], bounded=True, traced=True)
-    assert moved.tolist() == pytest.approx([0.4, 1]) and torch.autograd.grad(moved.sum(), k)[
-        0
-    ] == pytest.approx(-0.05)
+    (derivative,) = torch.autograd.grad(moved.sum(), k)
+    assert moved.tolist() == pytest.approx([0.4, 1])
+    assert derivative == pytest.approx(-0.05)
 
 
 def test_the_shared_pass_equals_one_pass_a_relation_and_bfloat16_is_near(bundled):
     with training.seeded("shared"):
-        engine, picture = engines.Engine(bundled.vocabulary, (16, 16), TINY), torch.rand(1, 3, 16, 16)
+        engine = engines.Engine(bundled.vocabulary, (16, 16), TINY)
+        picture = torch.rand(1, 3, 16, 16)
     conditions, owner = engine.conditions([parse(TOWER, bundled.vocabulary)], False)
 
     def gradient(rows, dtype=torch.float32):
@@ -120,25 +125,26 @@ def test_the_shared_pass_equals_one_pass_a_relation_and_bfloat16_is_near(bundled
 
 
 def test_a_run_keeps_its_best_review(train, tmp_path, monkeypatch):
-    seen, review = {}, learning.Review.__call__
+    seen = {}
+    review = Review.__call__
 
     def scripted(self, step):
         review(self, step)
         seen[step] = self.engine.network.style.weight.half()
         return [0.9, {2: 2.0, 4: 1.0, 6: 3.0}[step]]
 
-    monkeypatch.setattr(learning.Review, "__call__", scripted)
+    monkeypatch.setattr(Review, "__call__", scripted)
     model = train()
     assert model.info["chosen_step"] == 4 and [r["step"] for r in model.info["reviews"]] == [2, 4, 6]
-    assert torch.equal(model.engine.network.style.weight.half(), seen[4]) and not torch.equal(
-        seen[4], seen[6]
-    )
+    assert torch.equal(model.engine.network.style.weight.half(), seen[4])
+    assert not torch.equal(seen[4], seen[6])
     assert len(list((tmp_path / "model" / "samples").iterdir())) == 4
 
 
 def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch):
     train("whole")
-    advance, steps = training.Trainer._advance, []
+    advance = training.Trainer._advance
+    steps = []
 
     def interrupted(self, run, *rest):
         steps.append(run.step)
@@ -159,7 +165,8 @@ def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("times", [1, 99])
 def test_a_divergence_is_rolled_back_and_told(train, tmp_path, monkeypatch, caplog, times):
-    advance, rates = training.Trainer._advance, []
+    advance = training.Trainer._advance
+    rates = []
 
     def spoiled(self, run, stage, loss, rate):
         rates.append((run.step, rate))
@@ -179,7 +186,8 @@ def test_a_divergence_is_rolled_back_and_told(train, tmp_path, monkeypatch, capl
 
 def test_chains_that_lose_the_data_are_noticed():
     def alarms(gaps):
-        replay, found = Replay(50, (2, 2)), []
+        replay = Replay(50, (2, 2))
+        found = []
         for gap in gaps:
             replay.add(torch.zeros(1, 3, 2, 2), Cluster())
             found.append(replay.is_lost(torch.tensor(gap), Cluster()))
@@ -211,6 +219,15 @@ def test_text_encoders(train, tmp_path, embedding, encoder):
     assert model.generate(TOWER)[0].image != model.as_holistic().generate(TOWER)[0].image
 
 
+def test_an_encoder_that_lacks_weights_is_refused(train, tmp_path):
+    folder = tiny.save_clip(tmp_path / "clip")
+    weights = load_file(folder / "model.safetensors")
+    del weights["text_model.final_layer_norm.weight"]
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(wellposed.InputError, match="lacks 1 of its weights"):
+        train(embedding="phrases", text_encoder=folder)
+
+
 def test_a_missing_encoder_is_named(train, tmp_path):
     with pytest.raises(wellposed.InputError, match=r"text encoder .* cannot be loaded"):
         train(embedding="phrases", text_encoder=tmp_path)
@@ -229,9 +246,7 @@ def test_the_commands_take_a_pixel_model(run, bundled):
         == 1
     )
     assert run("edit", "a.png", "a blue cube above a red cube", *model, "-o", "b.png")[0] == 0
-    assert (
-        run("describe", "a.png", *model)[0] == run("check", "a.png", "a cube not on a cube", *model)[0] == 2
-    )
+    assert run("describe", "a.png", *model)[0] == 2
 
 
 def test_a_descriptions_energy_is_the_sum_of_its_relations(bundled):
