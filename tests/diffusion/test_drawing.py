@@ -40,6 +40,7 @@ def test_it_says_what_it_steers_and_refuses_to_read_pictures(model):
     assert [thing.get("noun") for thing in description.objects] == ["black cat", "dog"]
     assert description.facts == (Fact("left", (0, 1), negated=True),)
     assert model.reading(text) == model.wording(description) == "a black cat not to the left of a dog"
+    assert model.reading("a (plum:1.2) above a ((pear))") == "a plum above a pear"
     assert model.reading("a cat") == "no relation, so nothing is steered"
     for call in (
         model.describe,

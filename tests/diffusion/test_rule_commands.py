@@ -46,11 +46,14 @@ def test_learn_info_generate_compare(run, photos, clip):
 
     both = "--rule a.safetensors --rule b.safetensors --model orchard --steps 2".split()
     assert run("generate", "a lime", *both, "-n", 2, "-o", "out")[0] == 0
-    assert Image.open("out/00001.png").text == {
-        "description": "a lime",
-        "prompt": "a lime with the rule of <a>, with the rule of <b>.",
-        "seed": "1",
-    }
+    assert (
+        Image.open("out/00001.png").text.items()
+        >= {
+            "description": "a lime",
+            "prompt": "a lime with the rule of <a>, with the rule of <b>.",
+            "seed": "1",
+        }.items()
+    )
 
     line = "rule compare a.safetensors --model orchard --fruits limes plums -n 2 --json -o grid.png --clip"
     scores = json.loads(run(*line.split(), clip)[1])

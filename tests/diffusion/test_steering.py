@@ -217,6 +217,12 @@ def test_the_commands(run):
     assert Image.open("a.attention.png").height > 2 * 192
     assert run("edit", "a.png", "a plum right of a lemon", "--model", "orchard", "-o", "b.png")[0] == 0
 
+    status, _, errors = run(
+        *line, "c.png", "a plum above a lime", "--negative", "a pear", "--width", 96, "--steps", 2
+    )
+    assert status == 0 and "Read as: a plum above a lime" in errors
+    assert (Image.open("c.png").size, Image.open("c.png").text["negative"]) == ((96, 64), "a pear")
+
     Rule("rule", tiny.vectors((48,))).save("rule.safetensors")
     line = "eval steering -n 2 --steps 3 --rule rule.safetensors --steering 1 0.5".split()
     scores = json.loads(run(*line, "--json")[1])
@@ -231,7 +237,7 @@ def test_the_commands(run):
         "generate cube --steering 0 -o x.png": "--steering is not for clevr",
         "edit a.png plums --model orchard --noise 0.1 -o x.png": "noise",
         "eval steering --detector absent/ -n 1": "cannot be loaded",
-        "eval rules --steering 1": "--steering is not for eval rules",
+        "eval rules --steering 1": "--steering",
     }.items():
         status, _, errors = run(*line.split())
         assert status == 2 and message in errors

@@ -27,7 +27,7 @@ from wellposed.io.colors import alpha_of
 from wellposed.io.decoding import decode
 from wellposed.io.images import Picture, carry_over, read_image, resized
 from wellposed.language.description import Description, Thing
-from wellposed.language.free_text import Wording, parse_free
+from wellposed.language.free_text import Noun, Wording, parse_free
 from wellposed.language.vocabulary import Vocabulary
 
 LONGEST_SIDE = 4096
@@ -91,7 +91,7 @@ class DiffusionModel(Model):
         if isinstance(description, Description):
             return description
         wording = self._read(description)
-        things = (Thing(((self.vocabulary.noun, ARTICLE.sub("", noun.name)),)) for noun in wording.nouns)
+        things = (Thing(((self.vocabulary.noun, ARTICLE.sub("", _name(noun))),)) for noun in wording.nouns)
         return Description(tuple(things), wording.facts)
 
     def reading(self, description: retrying.Text) -> str:
@@ -99,7 +99,7 @@ class DiffusionModel(Model):
         wording = self._read(description)
         statements = []
         for fact in wording.facts:
-            subject, other = (wording.nouns[index].name for index in fact.arguments)
+            subject, other = (_name(wording.nouns[index]) for index in fact.arguments)
             relation = self.vocabulary.relation_phrase(fact.predicate)
             statements.append(f"{subject} {'not ' if fact.negated else ''}{relation} {other}")
         return "; ".join(statements) or "no relation, so nothing is steered"
@@ -259,3 +259,8 @@ class DiffusionModel(Model):
         seeds = [request.seed for request in requests]
         with working(self.device):
             return sampling.draw(pipeline, descriptions, seeds, attempt, **inputs)
+
+
+def _name(noun: Noun) -> str:
+    """Without the brackets that people put around a word to stress it."""
+    return re.sub(r"[][()]", "", noun.name)

@@ -189,7 +189,7 @@ class _Lesson:
             fixed = samples.fixed(32 if is_quick else 2)
 
             def loss() -> Iterator[Tensor]:
-                yield 0 * sum(part.sum() for part in vectors)  # a process may get no sample
+                yield 0 * torch.cat(vectors, 1).sum()  # a process may get no sample
                 share = samples.batch()[cluster.rank :: cluster.size]
                 for part in self.objective.parts(share, vectors, at_once):
                     yield part / settings.batch

@@ -81,7 +81,9 @@ def compare_rule(
 
 def choose_prompts(prompts: Sequence[str], fruits: Sequence[str], scene: str | None, n: int) -> list[str]:
     """Each of `fruits`, a plural, gives the prompt of the paper's appendix."""
-    texts = [*listed(prompts), *(f"A few {kind} are growing on the tree" for kind in listed(fruits))]
+    plurals: list[str] = listed(fruits)
+    texts: list[str] = listed(prompts)
+    texts += [f"A few {plural} are growing on the tree" for plural in plurals]
     if not texts and not scene:
         raise InputError("This embedding does not hold a scene. Give --prompt.")
     texts = list(dict.fromkeys(texts)) or [f"a photo of {scene}"]
