@@ -211,6 +211,8 @@ def test_own_vocabulary(tmp_path):
         ({"opposites": [["left", "up"]]}, "'up'"),
         ({"opposites": ["left", "right"]}, "pairs"),
         ({"oposites": []}, "unknown key"),
+        ({"arity": {"left": 4}}, "1, 2 or 3"),
+        ({"arity": {"left": 1}, "opposites": [["left", "right"]]}, "two things"),
     ],
 )
 def test_bad_vocabularies(change, message):

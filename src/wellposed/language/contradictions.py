@@ -8,7 +8,17 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, permutations, product
 from typing import NamedTuple
 
-from wellposed.language.description import BIGGER, COUNTED, SAME, SMALLER, Count, Description, Fact, Thing
+from wellposed.language.description import (
+    BIGGER,
+    COUNTED,
+    SAME,
+    SMALLER,
+    Count,
+    Description,
+    Fact,
+    Thing,
+    Value,
+)
 from wellposed.language.english import ENDS, MIDDLE
 from wellposed.language.inflection import head
 from wellposed.language.vocabulary import Vocabulary
@@ -20,6 +30,7 @@ _EXCLUSIVE = (
     (ENDS["right"], MIDDLE),
     (ENDS["front"], ENDS["behind"]),
 )
+_NOT_KINDS = ("hot dog", "corn dog", "teddy bear", "sea horse", "sea lion", "fire fly")
 _CANNOT = "These cannot all hold"
 
 
@@ -63,10 +74,14 @@ def implies(fuller: Thing, vaguer: Thing, vocabulary: Vocabulary) -> bool:
         other = known.get(attribute)
         if other != value and not (other and is_kind_of(attribute, other, value, vocabulary)):
             return False
-    return all(
-        (attribute, value) in fuller.excluded or known.get(attribute, value) != value
-        for attribute, value in vaguer.excluded
-    )
+    return all(value in fuller.excluded or rules_out(fuller, value, vocabulary) for value in vaguer.excluded)
+
+
+def rules_out(thing: Thing, value: Value, vocabulary: Vocabulary) -> bool:
+    """Whether the thing has another value of that attribute. Open nouns may overlap, so they never do."""
+    attribute, name = value
+    is_open = vocabulary.open_nouns and attribute == vocabulary.noun
+    return not is_open and thing.get(attribute) not in (None, name)
 
 
 def is_kind_of(attribute: str, fuller: str, vaguer: str, vocabulary: Vocabulary) -> bool:
@@ -74,9 +89,6 @@ def is_kind_of(attribute: str, fuller: str, vaguer: str, vocabulary: Vocabulary)
     if not vocabulary.open_nouns or attribute != vocabulary.noun or fuller in _NOT_KINDS:
         return False
     return head(fuller) == head(vaguer) and {*vaguer.split()} <= {*fuller.split()}
-
-
-_NOT_KINDS = ("hot dog", "corn dog", "teddy bear", "sea horse", "sea lion", "fire fly")
 
 
 def first_clash(description: Description, vocabulary: Vocabulary, most_objects: int | None) -> Clash | None:

@@ -101,6 +101,11 @@ PLACES = {
     "at the top": "(at|on|to|near) the [very] top, at top",
     "at the bottom": "(at|on|to|near) [the] [very] bottom, at the base",
 }
+PLACES_IN_STACK = {
+    "at the top": "(at|to) the top of the (tower|stack)",
+    "at the bottom": "(at|to|on) the (bottom|base) of the (tower|stack)",
+    MIDDLE: "in the middle of the (tower|stack|row)",
+}
 CORNERS = {
     (ENDS[row], ENDS[column]): f"(in|at|on|to|into) the ({names}) {column} [hand] [corner]"
     for row, names in {

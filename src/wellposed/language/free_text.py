@@ -14,6 +14,7 @@ from wellposed.language.description import Description, Fact, Thing
 from wellposed.language.grammar import Grammar
 from wellposed.language.inflection import head, plural
 from wellposed.language.lexicon import Lexicon, lexicon_of
+from wellposed.language.open_words import is_verb
 from wellposed.language.parser import parse, require_short
 from wellposed.language.reading import Reading
 from wellposed.language.referents import Ambiguous
@@ -217,6 +218,7 @@ def _listing(text: str, nouns: list[list[NounPhrase]], links: list[Link]) -> tup
     known = lexicon_of(_space()).known - english.COLORS
     for (_, start), (end, _) in zip(taken, [*taken[1:], (len(text), 0)]):
         gap = text[start:end]
-        if said := [word for word in split(gap) if word.key not in known]:
+        said = [word for word in split(gap) if word.key not in known and not is_verb(word.key)]
+        if said:
             result += gap if end == len(text) else gap[: said[-1].end]
     return result, tuple(listed)

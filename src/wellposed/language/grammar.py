@@ -37,6 +37,7 @@ _JOINERS = SEPARATORS | COPULAS | _DENIALS | {"that", "or", "attribute"}
 _PREDICATE_STARTS = COPULAS | _DENIALS | {"link", "has", "order"}
 _ROW_RANKS = {"on the left": 0, "left": 0, english.MIDDLE: 1, "on the right": 2, "right": 2}
 _STACK_RANKS = {"at the top": 0, "on": 0, english.MIDDLE: 1, "at the bottom": 2, "below": 2, "under": 2}
+_BEFORE_LATE_SUBJECT = COPULAS | {",", ":", "there", "not"}
 _DEEPEST = 40  # of phrases within phrases
 
 
@@ -122,26 +123,25 @@ class Grammar:
         link = self.parts[position]
         if not isinstance(link, Link) or link.kind == "same":
             return False
-        position += 1
-        is_complete = not link.takes_object or self.roles[position] != "noun"
-        if not is_complete:
-            target = self.parts[position]
-            starts_clause = starts_clause or (isinstance(target, Noun) and target.is_pronoun)
-            if self.is_triple(link) and self.roles[position + 1 : position + 3] == ["and", "noun"]:
-                position += 2
-            position += 1
-        end = self.after(position, (",", ":", "there", "is", "are", "not"))
-        between = self.roles[position:end]
-        if self.roles[end] not in ITEMS:
-            return starts_clause and position == self.position + 2 and self._has_late_subject(position)
-        if between in ([","], [":"]) or (between[:2] == [",", "there"] and not starts_clause):
-            return starts_clause
-        return bool(between) or starts_clause or is_complete or self.is_definite(position - 1)
+        has_target = link.takes_object and self.roles[position + 1] == "noun"
+        target = self.parts[position + 1]
+        if has_target and isinstance(target, Noun) and target.is_pronoun:
+            starts_clause = True  # "behind it, a cube"
+        end = position + 2 if has_target else position + 1
+        if has_target and self.is_triple(link) and self.roles[end : end + 2] == ["and", "noun"]:
+            end += 2
+        subject = self.after(end, _BEFORE_LATE_SUBJECT)
+        between = self.roles[end:subject]
+        if self.roles[subject] not in ITEMS:
+            return has_target and position == 0 and self._has_late_subject(end)
+        if between in ([","], [":"]) or between[:2] == [",", "there"]:
+            return starts_clause  # "a cube, behind a ball, a can" is a list
+        return bool(between) or starts_clause or not has_target or self.is_definite(end - 1)
 
     def _has_late_subject(self, position: int) -> bool:
         """As in "behind the cube on the left is a ball"."""
         end = self.after(position, ("link", "noun", "and"))
-        return self.roles[self.after(end, (",",))] in ("there", "is", "are") and position <= 4
+        return self.roles[self.after(end, (",",))] in ("there", *COPULAS)
 
     def is_definite(self, position: int) -> bool:
         noun = self.parts[position]
@@ -152,12 +152,10 @@ class Grammar:
 
     def _fronted(self) -> list[Clause]:
         links = self.links(negated=False, is_fronted=True)
-        opening = self.skip((",", ":", "there", "is", "are", "not"))
-        lists = self.subjects(denied="not" in opening, is_target=True)
-        subjects = lists[0]
-        more = (
-            [] if self._is_fronted(self.after(self.position, SEPARATORS), True) else self.predicates(subjects)
-        )
+        opening = self.skip(_BEFORE_LATE_SUBJECT)
+        subjects, *_ = self.subjects(denied="not" in opening, is_target=True)
+        is_followed = self._is_fronted(self.after(self.position, SEPARATORS), starts_clause=True)
+        more = [] if is_followed else self.predicates(subjects)
         return [Clause(subjects, [*links, *more], is_fronted=True)]
 
     def subjects(self, denied: bool = False, is_target: bool = False) -> list[list[Noun]]:
@@ -173,21 +171,15 @@ class Grammar:
                 end += 1  # "a cube but not a ball"
             joiners = self.roles[self.position : end]
             noun = self.parts[end]
-            if noun.role not in ITEMS or (
-                isinstance(noun, Noun) and noun.is_pronoun and "and" not in joiners
-            ):
+            is_pronoun = isinstance(noun, Noun) and noun.is_pronoun
+            if noun.role not in ITEMS or (is_pronoun and "and" not in joiners):
                 break
             if not joiners:
                 self._require_article(end)
             self.position = end
             joined.append(joiners)
             lists.append([self.item(bool({"or", "nor", "not"} & {*joiners}))])
-        in_list = False
-        for index in reversed(range(len(joined))):
-            in_list = bool({"and", "or", "nor"} & {*joined[index]}) or (in_list and "," in joined[index])
-            if in_list or is_target:
-                lists[index] += lists.pop(index + 1)
-        return lists
+        return _joined(lists, joined, is_whole=is_target)
 
     def _list_length(self, position: int) -> int:
         """How many of the nouns from here make one list, leaving out one that begins the next clause."""
@@ -585,3 +577,14 @@ class Grammar:
                 self.depth -= 1
                 return [Having(clauses)]
             self.position = end
+
+
+def _joined(items: list[list[Noun]], joiners: list[list[str]], is_whole: bool) -> list[list[Noun]]:
+    """Commas make a list only where "and" follows: "A, B and C" is one list, and "A, B" two."""
+    in_list = False
+    for index in reversed(range(len(joiners))):
+        has_conjunction = bool({"and", "or", "nor"} & {*joiners[index]})
+        in_list = has_conjunction or (in_list and "," in joiners[index])
+        if in_list or is_whole:
+            items[index] += items.pop(index + 1)
+    return items

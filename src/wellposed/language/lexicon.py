@@ -95,6 +95,7 @@ class Lexicon:
         for attribute in vocabulary.attributes:
             self.entries |= _comparisons(attribute)
         if not vocabulary.open_nouns:
+            self.entries |= _entries("place", english.PLACES_IN_STACK)
             self.entries |= _entries("is", {None: "look, looks"})
             self.entries |= _entries("relation", {"near": "toward, towards"})
             self.entries |= _entries("same", {english.IDENTICAL: "identical [to]"})
@@ -105,6 +106,7 @@ class Lexicon:
         for phrase in self.entries:
             self.longest[phrase[0]] = max(len(phrase), self.longest.get(phrase[0], 0))
         self.known = {word for phrase in self.entries for word in phrase} | english.SHOWING
+        self.linking = self.known - english.STYLES  # "small" is known only within "as small as"
 
     def _add_values(self) -> None:
         own = {}

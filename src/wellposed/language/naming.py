@@ -3,7 +3,7 @@
 from wellposed.language import english
 from wellposed.language.description import BIGGER, COUNTED, SMALLER, Count, Fact, Thing
 from wellposed.language.lexicon import Lexicon
-from wellposed.language.referents import Group
+from wellposed.language.referents import Group, named
 from wellposed.language.statements import Statements, Tally
 from wellposed.language.syntax import Having, Link, Noun, Unreadable
 
@@ -29,7 +29,7 @@ class Naming(Statements):
 
     def _restrict(self, noun: Noun) -> None:
         """ "Only a cube" leaves no room for anything else, and "only cubes" for anything but cubes."""
-        if noun.is_definite or self._owners or any(i >= 0 for i in self._now[: -len(noun.objects)]):
+        if noun.is_definite or self._owners or named(self._now[: -len(noun.objects)]):
             raise Unreadable('"only" is understood before the whole scene, as in "only a cube and a ball".')
         if noun.is_plural and noun.number is None:
             self.counts += [Count(Thing((), (value,)), 0, 0) for value in self.said(noun).values]
@@ -38,11 +38,14 @@ class Naming(Statements):
 
     def referents(self, noun: Noun, others: list[int]) -> list[int]:
         """The objects that a noun means. `others` are those that it is being set against."""
+        if noun.determiner == "it" and noun.is_other:  # "on top of that"
+            return [index for index in self.objects if index not in others][-1:] or self.it(others)
         if noun.determiner == "it":
             owners = [index for index in self._owners if index not in others]
             return owners or self._same_it(others)
         if noun.determiner == "they":
-            return [index for index in self._owners if index not in others] or self.they(noun, others)
+            owners = [index for index in self._owners if index not in others]
+            return owners if len(self.siblings(owners)) > 1 else self.they(noun, others)
         if noun.determiner == "each other":
             raise Unreadable('"each other" must follow a relation.')
         if noun.determiner == "line":
@@ -112,12 +115,26 @@ class Naming(Statements):
             raise Unreadable(f"{noun.number} objects are meant, but {len(found)} were named.")
         if found and noun.modifiers and not noun.number:
             raise Unreadable("it is unclear which of the objects are meant. Name them one at a time.")
-        if len(found) > 1:
+        if len(found) > 1 or (found and noun.is_other):
             return found
-        found += self.group(self.completed(noun), self.number(noun) - len(found))
+        if not found and self._classifies(noun, others):
+            for index in others:
+                self.refine(index, said)
+            return others
+        if noun.determiner == "all" and noun.is_other:  # "everything else" names nothing
+            found = [self.stand_in(said)]
+        else:
+            found += self.group(self.completed(noun), self.number(noun) - len(found))
         if noun.determiner == "all" and noun.number is None:
             self._tallies.append(Tally(noun, found, said))
         return found
+
+    def _classifies(self, noun: Noun, others: list[int]) -> bool:
+        """As in "a red thing and a blue thing, both cubes"."""
+        is_all = noun.determiner == "all" and noun.is_plural and noun.number in (None, len(others))
+        has_nouns = any(self.things[index].get(self.vocabulary.noun) for index in named(others))
+        is_listed = len(others) > 1 and others == named(self._now) and not {*others} & {*self.subjects}
+        return is_all and is_listed and not has_nouns and not noun.is_other
 
     def _singled_out(self, noun: Noun, others: list[int]) -> int:
         """The object of "the left cube" or "the cube behind the ball"."""
@@ -173,7 +190,8 @@ class Naming(Statements):
         assert noun.pick is not None
         side = _PICKED.get(noun.pick, english.MIDDLE)
         for line in reversed(self.groups):
-            if line.order and {*rivals} >= {*line.members} and (end := self._end_of(line, side)) is not None:
+            end = self._end_of(line, side) if line.order and {*rivals} >= {*line.members} else None
+            if end is not None:
                 return end
         if side == english.MIDDLE:
             if len(rivals) == 3 and len({self.things[index] for index in free}) == 1:

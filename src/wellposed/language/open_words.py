@@ -55,6 +55,11 @@ def is_adjective(word: str) -> bool:
     return word in ADJECTIVES or (len(word) > 5 and word.endswith(("ed", "ful", "ous", "ish", "less")))
 
 
+def is_verb(word: str) -> bool:
+    """Of the common ones, in the forms that follow a subject: "hangs", "sleeping"."""
+    return word in _POSES or word in _ACTING or (word.endswith("ing") and word[:-3] in _ACTIONS)
+
+
 def tagged(tokens: list[Token]) -> list[Token]:
     """Each part of a noun gets the role "word", and a verb that cannot be judged the role "action"."""
     result: list[Token] = []
@@ -134,16 +139,16 @@ def _role(
         follows_subject = previous.role in ("is", "are", "not", "that", "it", "they", "pose")
         if is_pose:
             return verb if is_last or follows_subject else "word"
-        is_verb = is_participle or word in _ACTING or word in _ACTIONS
-        return verb if is_verb and (follows_subject or (is_last and word.endswith("ing"))) else "word"
+        acts = is_participle or word in _ACTING or word in _ACTIONS
+        return verb if acts and (follows_subject or (is_last and word.endswith("ing"))) else "word"
     if word in ("stand", "stands") and is_last:
         is_furniture = (word == "stand") != (is_listed or _is_many(previous, determiner))
         return "word" if is_furniture else verb
     if is_pose and (has_noun or is_last):
         return verb
     if is_participle:
-        is_verb = is_last if word.endswith("ed") else has_noun or (is_last and previous.role == "value")
-        return verb if is_verb else "word"
+        acts = is_last if word.endswith("ed") else has_noun or (is_last and previous.role == "value")
+        return verb if acts else "word"
     if not has_noun:
         return "word"
     if following.role in ("a", "the", "whose", "it", "they", "each other") and previous.role == "word":

@@ -131,13 +131,17 @@ class _PartReader(NounReader):
             return chain
         if token.role == "that" and self._is_article():
             token.role = "the"
+        if token.role == "that" and token.text == "that" and self._awaits_object():
+            self.position += 1
+            return [Noun(token.start, token.end, (token.start, token.end), "it", is_other=True)]
         if token.role == "only" and self.ahead(1).role in nouns.STARTS:
             self.position += 1
             return self._only()
         if token.role in nouns.STARTS:
             return self._noun()
         self.position += 1
-        if token.role in ("alone", "only", "in all") and isinstance(noun := self._last_noun(), Noun):
+        noun = self._last_noun() if token.role in ("alone", "only", "in all") else None
+        if isinstance(noun, Noun):
             noun.is_only = token.role != "in all"
             if token.role == "in all" and noun.number and not noun.bounds:
                 noun.bounds = (noun.number, noun.number)
@@ -157,8 +161,9 @@ class _PartReader(NounReader):
         if relation.role != "relation":
             return []
         rest = [token.text for token in self.tokens[self.position + 2 : self.position + 4]]
-        length = 4 if rest in (["the", "other"], ["the", "next"]) else 3 if rest[0] == "another" else 0
-        if not length or self.ahead(length).role in nouns.CONTENT:
+        is_next = rest[0] == "another" or rest in (["the", "other"], ["the", "next"])
+        length = 3 if rest[0] == "another" else 4
+        if not is_next or self.ahead(length).role in nouns.CONTENT:
             return []
         end = self.ahead(length - 1).end
         self.position += length
@@ -173,6 +178,10 @@ class _PartReader(NounReader):
 
     def _mark(self, role: str, token: Token) -> Token:
         return Token(role, None, token.text, token.start, token.end)
+
+    def _awaits_object(self) -> bool:
+        link = self.parts[-1] if self.parts else END
+        return isinstance(link, Link) and link.takes_object
 
     def _is_article(self) -> bool:
         """As in "behind that cube"."""
@@ -214,9 +223,15 @@ class _PartReader(NounReader):
             "with",
             "(",
         )
-        if not is_placed or not isinstance(quality, Quality) or quality.growth:
+        kinds = self.vocabulary.attributes[self.vocabulary.noun]
+        is_related = self.previous_role == "link" or (not self.parts and self.next.role == "relation")
+        is_only_kind = len(kinds) == 1 and is_related  # "red on green", where there are only blocks
+        if not (is_placed or is_only_kind) or not isinstance(quality, Quality) or quality.growth:
             return quality
-        noun = Noun(quality.start, quality.end, (quality.start, quality.end), "a", "one", is_listed=True)
+        noun = Noun(quality.start, quality.end, (quality.start, quality.end), "a", "one", is_listed=is_placed)
+        if is_only_kind:
+            noun.head = "noun"
+            noun.values[self.vocabulary.noun] = next(iter(kinds))
         noun.describe(quality.values)
         return noun
 
@@ -314,7 +329,7 @@ def _share_heads(parts: list[Part], attribute: str) -> None:
             later = later if part.role in (",", "and") else None
         elif part.head is not None or not part.values:
             later = part if part.head else None
-        elif later and later.head != "one" and (later.number is None) == (part.number is None):
+        elif later and (later.number is None) == (part.number is None):
             part.head = later.head
             if attribute in later.values:
                 part.values[attribute] = later.values[attribute]

@@ -32,6 +32,7 @@ class Phrasing:
     noun: str
     relations: dict[str, list[str]]
     opposites: tuple[tuple[str, str], ...]
+    symmetric: tuple[str, ...]
     open_nouns: bool
 
     @cached_property
@@ -110,6 +111,8 @@ class Phrasing:
     def _condition(self, fact: Fact, index: int, name: Namer) -> str:
         """What a fact says of one of its objects, to follow that object's name."""
         converse = {BIGGER: SMALLER, SMALLER: BIGGER, **self.opposite}.get(fact.predicate)
+        if len(fact.arguments) == 2 and (fact.predicate in self.symmetric or fact.predicate.startswith(SAME)):
+            converse = fact.predicate
         if fact.subject != index and converse:
             fact = Fact(converse, fact.arguments[::-1], fact.negated)
         if fact.subject == index:
@@ -241,12 +244,10 @@ class _Names:
         said = [other for other in self.said if other in alike]
         rank = said.index(index)
         name = self.words.name(thing)
-        if len(said) == 1:
-            return (
-                with_article(name)
-                if is_first or (self.repeats_article and len(alike) == 1)
-                else f"the {name}"
-            )
+        if len(said) == 1 and (is_first or (self.repeats_article and len(alike) == 1)):
+            return with_article(name)
+        if len(alike) == 1 or (len(said) == 1 and self.repeats_article):
+            return f"the {name}"
         ordinal = ORDINALS[rank] if rank < len(ORDINALS) else f"{rank + 1}th"
         return with_article(f"{ordinal} {name}") if is_first else f"the {ordinal} {name}"
 

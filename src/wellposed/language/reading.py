@@ -10,7 +10,7 @@ from wellposed.language.inflection import head
 from wellposed.language.lexicon import Lexicon
 from wellposed.language.naming import Naming
 from wellposed.language.open_words import GARMENTS, SETTINGS
-from wellposed.language.referents import Group
+from wellposed.language.referents import Group, named
 from wellposed.language.syntax import Clause, Having, Link, Noun, Order, Predicate, Quality, Unreadable
 
 # They may stand without an object: "with a ball underneath".
@@ -44,59 +44,71 @@ class Reading(Naming):
         self._finish()
 
     def _state_clause(self, clause: Clause, owners: list[int] | None = None) -> None:
+        """With `owners`, it is a clause within "with", and says what they have."""
         before = self.subjects
-        if clause.is_fronted:  # "a cube left of a ball, and behind it a can": "it" is no part of this clause
-            for target in (t for link in clause.predicates if isinstance(link, Link) for t in link.targets):
-                if target.is_pronoun and not target.objects:
-                    target.objects = self.resolve(target, [COUNTED])
+        if clause.is_fronted:
+            self._resolve_fronted_pronouns(clause)
         nouns = clause.subjects
-        self._note_appositions(nouns)
-        subjects: list[int] = []
-        for noun in nouns:
-            subjects += self._subject(noun, clause, [*(owners or []), *subjects], owners)
-        subjects = list(dict.fromkeys(subjects))
-        if len(nouns) > 1 and len(named := [i for i in subjects if i >= 0]) > 1:
-            self._several = self.several = named
-        if len(nouns) > 1 and self._concerns_last(clause):
-            last = nouns[-1].objects
-            before = [index for index in subjects if index not in last and index >= 0]
+        subjects = self._subjects(clause, owners)
+        if len(nouns) > 1 and owners is None and self._concerns_last(clause):
+            nouns = nouns[-1:]
+            before = [index for index in named(subjects) if index not in nouns[0].objects]
+            subjects = nouns[0].objects
             self.topics += before
             self._several = self.several = before
-            subjects = last
-            nouns = nouns[-1:]
         if owners is None:
-            self.topics += [index for index in subjects if index >= 0]
-            self.subjects = [index for index in subjects if index >= 0] or self.subjects
-        self._new_subjects = [i for noun in nouns if not noun.is_definite for i in noun.objects if i >= 0]
+            self.topics += named(subjects)
+            self.subjects = named(subjects) or self.subjects
+        self._new_subjects = [
+            index for noun in nouns if not noun.is_definite for index in named(noun.objects)
+        ]
         context = owners or self._context(before, subjects)
         if any(noun.is_each for noun in nouns):
             self._state_of_each(subjects, clause.predicates, context)
         else:
             self.predicate(subjects, clause.predicates, context, nouns[-1].is_denied)
 
+    def _resolve_fronted_pronouns(self, clause: Clause) -> None:
+        """In "behind it is a can", the pronoun comes before the subject, and so cannot mean it."""
+        links = [predicate for predicate in clause.predicates if isinstance(predicate, Link)]
+        for target in links[0].targets:
+            if target.is_pronoun:
+                self.resolve(target, [COUNTED])
+
+    def _subjects(self, clause: Clause, owners: list[int] | None) -> list[int]:
+        self._note_appositions(clause.subjects)
+        subjects: list[int] = []
+        for noun in clause.subjects:
+            found = self._subject(noun, clause, [*(owners or []), *subjects], owners)
+            subjects += [index for index in found if index not in subjects]
+        if len(clause.subjects) > 1 and len(named(subjects)) > 1:
+            self._several = self.several = named(subjects)
+        return subjects
+
     def _context(self, before: list[int], subjects: list[int]) -> list[int]:
         """What "behind" is behind: the subjects before, but not the rest of the subject's own group."""
-        own = self.siblings(subjects)
-        options = (before, self.mentioned, self._now)
-        outside = ([index for index in named if index not in own and index >= 0] for named in options)
-        is_part = len(own) > len(subjects)
-        found = next(filter(None, outside), []) if is_part else []
-        return list(dict.fromkeys(found)) or [index for index in before if index not in subjects]
+        group = self.siblings(subjects)
+        if len(group) > len(subjects):
+            for earlier in (before, self.mentioned, self._now):
+                outside = [index for index in dict.fromkeys(named(earlier)) if index not in group]
+                if outside:
+                    return outside
+        return [index for index in before if index not in subjects]
 
     def _note_appositions(self, nouns: list[Noun]) -> None:
         """In "two cubes, a red one and a blue one", the later nouns spell out the first."""
         first, *rest = nouns
         number = first.members[0].number if len(first.members) == 1 else first.number
         if first.is_plural and sum(noun.number or 1 for noun in rest) == number:
-            are_parts = all(noun.head in (None, "one") for noun in rest) or (
-                first.head == "any" and not first.values and not first.members
-            )
+            is_heading = first.head == "any" and not first.values and not first.members  # "two objects"
+            are_parts = is_heading or all(noun.head in (None, "one") for noun in rest)
             for noun in rest:
                 noun.is_listed = noun.is_listed or are_parts
 
     def _subject(self, noun: Noun, clause: Clause, others: list[int], owners: list[int] | None) -> list[int]:
         places = [p for p in clause.predicates if isinstance(p, Link) and not p.targets and p.kind != "same"]
-        if places and noun.determiner != "no" and (member := self._member_at(places[0], noun)) is not None:
+        member = self._member_at(places[0], noun) if places and noun.determiner != "no" else None
+        if member is not None:
             clause.predicates.remove(places[0])
             noun.objects = [member]
             return self._mention(noun)
@@ -239,7 +251,8 @@ class Reading(Naming):
         """States what the noun's own phrase says of it."""
         found = noun.objects
         if noun.growth:
-            self._compare(found, noun.growth, context or [i for i in self.topics[-1:] if i not in found])
+            earlier = [index for index in self.topics + named(self._now) if index not in found]
+            self._compare(found, noun.growth, context or earlier[-1:])
         if noun.modifiers:
             self.modify(noun, [index for index in context if index not in found])
 
@@ -274,6 +287,8 @@ class Reading(Naming):
             self._ground(subjects, link)
         elif not link.targets:
             self._implicit(subjects, link, context)
+        elif self._is_unnamed_tower(link):
+            self._place(subjects, link, english.ENDS["above"])
         elif link.targets[0].determiner == "each other":
             self._mutual(subjects, link)
         else:
@@ -290,6 +305,11 @@ class Reading(Naming):
             for target in link.targets if is_first else ():
                 self._elaborate(target, subjects)
             del self._outer[-len(subjects) :]
+
+    def _is_unnamed_tower(self, link: Link) -> bool:
+        """As in "on top of the tower", where the picture has only one."""
+        is_named = any(group.order for group in self.groups)
+        return link.targets[0].determiner == "line" and link.name in ("on", "above") and not is_named
 
     def _require_clear(self, link: Link) -> None:
         for target in link.targets:

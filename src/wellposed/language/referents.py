@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from wellposed.errors import ImpossibleDescription
-from wellposed.language.contradictions import implies, is_kind_of
+from wellposed.language.contradictions import implies, is_kind_of, rules_out
 from wellposed.language.description import Thing, Value
 from wellposed.language.inflection import head
 from wellposed.language.refusals import quoted
@@ -14,6 +14,11 @@ from wellposed.language.vocabulary import Vocabulary
 MOST_NAMED = 16
 MOST_COUNTED = 64  # phrases such as "no cube", with the named objects
 _WHICH_IN_LINE = 'it is unclear which of the row or stack is meant. Say "the top one" or "the left one".'
+
+
+def named(objects: list[int]) -> list[int]:
+    """Without the stand-ins for what is counted."""
+    return [index for index in objects if index >= 0]
 
 
 class Ambiguous(Unreadable):
@@ -49,7 +54,8 @@ class Referents:
     def thing(self, values: Iterable[Value], excluded: Iterable[Value] = ()) -> Thing:
         said = dict(values)
         ordered = tuple((name, said[name]) for name in self.vocabulary.attributes if name in said)
-        denied = {value for value in excluded if said.get(value[0], value[1]) == value[1]}
+        # A blue cube is not red anyway, but an animal may be a dog.
+        denied = {value for value in excluded if not rules_out(Thing(ordered), value, self.vocabulary)}
         return Thing(ordered, tuple(sorted(denied)))
 
     def implies(self, fuller: Thing, vaguer: Thing) -> bool:
@@ -110,7 +116,7 @@ class Referents:
         before = self._as_introduced[self.latest]
         if not (noun.values or noun.excluded or noun.growth or noun.adjectives or noun.pick):
             return before
-        name = self.things[self.latest].get(self.vocabulary.noun)
+        name = before.get(self.vocabulary.noun)
         if name is None:
             return said
         name = f"{noun.adjectives} {head(name)}" if noun.adjectives else name

@@ -6,6 +6,7 @@ from wellposed.errors import InputError
 from wellposed.language import english
 from wellposed.language.lexer import Token
 from wellposed.language.lexicon import Lexicon
+from wellposed.language.open_words import ADJECTIVES
 from wellposed.language.syntax import Link, Noun, Unexpected, Unreadable
 from wellposed.language.words import split
 
@@ -34,8 +35,10 @@ def nearest(word: str, known: list[str]) -> list[str]:
 
 def require_known(tokens: list[Token], sentence: str, lexicon: Lexicon) -> None:
     """For a closed vocabulary. A word of a broken phrase, such as "side", is left for the grammar to meet."""
+    has_picture = any(token.role == "picture" for token in tokens)
     for token in tokens:
-        if token.role == "word" and token.text not in lexicon.known and token.text not in english.STYLES:
+        is_style = has_picture and token.text in english.STYLES
+        if token.role == "word" and not is_style and token.text not in lexicon.linking:
             raise InputError(_unknown(token.text, sentence, lexicon))
 
 
@@ -48,7 +51,7 @@ def _unknown(word: str, sentence: str, lexicon: Lexicon) -> str:
     own = [part for phrase in vocabulary.terms for part in phrase if len(part) > 2]
     plurals = [phrase[-1] for phrase, entry in lexicon.entries.items() if entry.role == "values"]
     near = nearest(word, [*own, *_RELATION_WORDS, *_COMMON_WORDS]) or nearest(word, plurals)
-    if near:
+    if near and word not in ADJECTIVES:  # "small" is no slip for "smaller"
         return f"{message} Nearest known: {', '.join(near)}."
     groups = {**vocabulary.attributes, "relations": map(vocabulary.relation_phrase, vocabulary.relations)}
     listing = "; ".join(f"{name}: {', '.join(values)}" for name, values in groups.items())

@@ -134,7 +134,9 @@ class Statements(Referents):
         # "Every cube is on a ball" would need a ball for each of the picture's cubes.
         anchors = {index for fact in facts for index in fact.arguments}
         is_stacked = any(fact.predicate in ("on", *self.vocabulary.stacking) for fact in facts)
-        is_one_each = anchors & self._indefinite and (is_stacked or not tally.noun.is_plural)
+        is_one_each = anchors & self._indefinite and (
+            is_stacked or not (tally.noun.is_plural or tally.noun.is_other)
+        )
         if tally.noun.modifiers or is_one_each:
             raise Unreadable(
                 '"all" or "every" is not understood here. Give a number, as in "two cubes, each".'

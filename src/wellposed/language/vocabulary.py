@@ -104,6 +104,12 @@ class Vocabulary(Phrasing):
         for name in (*paired, *self.stacking, *self.arity, *self.symmetric):
             if name not in self.relations:
                 raise InputError(f"{name!r} is not among the relations.")
+        if any(type(number) is not int or not 1 <= number <= 3 for number in self.arity.values()):
+            raise InputError('"arity" must give each relation 1, 2 or 3 things.')
+        if any(self.arity.get(name, 2) != 2 for name in paired):
+            raise InputError('"opposites" must pair relations of two things.')
+        if any(self.arity.get(name) == 1 for name in self.symmetric):
+            raise InputError('a relation of one thing cannot be "symmetric".')
         if len(set(paired)) < len(paired):
             raise InputError('a relation stands twice in "opposites".')
         if not set(self.stacking) <= set(paired):
