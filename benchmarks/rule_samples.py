@@ -15,7 +15,9 @@ from wellposed.evaluation.rules.protocol import SCENE, UNRELATED, photos
 WAYS = {"all timesteps": {}, "--timesteps 0.76 0.86": {"timesteps": (0.76, 0.86)}}
 RATES = (0.1, 1, 3, 10, 30)
 STEPS = (1, 2, 3, 4, 6, 9, 12, 18, 25, 35, 50, 70, 100, 140, 200)
-ATTACHED, RIGHT, PICTURES = 0.9, 0.85, 18
+ATTACHED = 0.9
+RIGHT = 0.85
+PICTURES = 18
 
 
 def steps_needed(model: wellposed.DiffusionModel, seed: int, **settings: object) -> float:
@@ -34,7 +36,8 @@ def steps_needed(model: wellposed.DiffusionModel, seed: int, **settings: object)
 
 
 if __name__ == "__main__":
-    orchard, seeds = wellposed.load("orchard"), [int(seed) for seed in sys.argv[1:]] or range(12)
+    orchard = wellposed.load("orchard")
+    seeds = [int(seed) for seed in sys.argv[1:]] or range(12)
     for name, way in WAYS.items():
         for rate in RATES:
             needed = [steps_needed(orchard, seed, rate=rate, **way) for seed in seeds]

@@ -22,8 +22,10 @@ from wellposed.io.images import read_image
 from wellposed.io.storage import choose_device
 from wellposed.nn.layers import from_image
 
-BATCH, STEPS = 4, 2
-SCENE, DESCRIPTION = "fruits on the tree", "The fruit hangs from the branch by its stalk."
+BATCH = 4
+STEPS = 2
+SCENE = "fruits on the tree"
+DESCRIPTION = "The fruit hangs from the branch by its stalk."
 PROMPTS = [f"a photo of {SCENE} {word}with the rule of ! ! ! ! ! !" for word in ("", "not ")]
 DEVICE = choose_device()
 
@@ -56,7 +58,8 @@ def usual_loop(folder: Path, photos: list[Path], dtype: torch.dtype, cached: boo
     pipe = StableDiffusionPipeline.from_pretrained(folder).to(DEVICE)
     unet, vae = (part.requires_grad_(False).to(dtype) for part in (pipe.unet, pipe.vae))
     table = pipe.text_encoder.requires_grad_(False).get_input_embeddings().weight.requires_grad_()
-    original, solver = table.detach().clone(), torch.optim.AdamW([table], 5e-4)
+    original = table.detach().clone()
+    solver = torch.optim.AdamW([table], 5e-4)
     ids = pipe.tokenizer(PROMPTS, padding="max_length", return_tensors="pt").input_ids.to(DEVICE)
     frozen = torch.arange(len(table), device=DEVICE) != pipe.tokenizer.convert_tokens_to_ids("!</w>")
 
@@ -69,7 +72,8 @@ def usual_loop(folder: Path, photos: list[Path], dtype: torch.dtype, cached: boo
     def step(batch: list[Path]) -> None:
         for photo in batch:
             latent = (kept if cached else encode(photo)).sample() * vae.config.scaling_factor
-            noise, when = torch.randn_like(latent), torch.randint(1000, (1,), device=DEVICE)
+            noise = torch.randn_like(latent)
+            when = torch.randint(1000, (1,), device=DEVICE)
             noisy = pipe.scheduler.add_noise(latent, noise, when).repeat(2, 1, 1, 1)
             with torch.autocast(DEVICE.type, dtype, enabled=dtype != torch.float32):
                 positive, negative = unet(noisy, when, pipe.text_encoder(ids)[0].to(dtype)).sample.float()
@@ -87,14 +91,17 @@ def usual_loop(folder: Path, photos: list[Path], dtype: torch.dtype, cached: boo
 
 def ours(folder: Path, photos: list[Path]) -> float:
     """Seconds a sample in the last step of a real run, whose file stock diffusers must then load."""
-    advance, times, out = Trainer._advance, [], folder / "fruit_rule.safetensors"
+    advance = Trainer._advance
+    times = []
+    out = folder / "fruit_rule.safetensors"
 
     def timed(*arguments: object) -> None:
         start = now()
         advance(*arguments)
         times.append(now() - start)
 
-    model, start = wellposed.load(folder), now()
+    model = wellposed.load(folder)
+    start = now()
     with patch.object(Trainer, "_advance", timed):
         rule = wellposed.learn_rule(
             photos, out, model=model, scene=SCENE, description=DESCRIPTION, steps=STEPS

@@ -28,7 +28,8 @@ def main(steps: int) -> None:
         return now() - start
 
     seconds(2, callback_on_step_end=steering)  # warms up
-    plain, steered = seconds(steps), seconds(steps, callback_on_step_end=steering)
+    plain = seconds(steps)
+    steered = seconds(steps, callback_on_step_end=steering)
     print(f"{DEVICE}, {torch.get_num_threads()} threads, {pipeline.unet.dtype}, {steps} steps")
     print(f"stock diffusers {plain:.1f} s, steered {steered:.1f} s: {steered / plain:.2f} times")
 

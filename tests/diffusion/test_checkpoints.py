@@ -20,7 +20,8 @@ def distance(first, second):
 
 @pytest.mark.parametrize(("marker", "prediction"), [(None, "epsilon"), ("v_pred", "v_prediction")])
 def test_a_single_file_checkpoint_is_the_same_model(marker, prediction, families, photos, tmp_path):
-    pipe, path = tiny.pipeline("sd1"), tmp_path / "model.safetensors"
+    pipe = tiny.pipeline("sd1")
+    path = tmp_path / "model.safetensors"
     save_file(tiny.single_file(pipe) | ({marker: torch.zeros(0)} if marker else {}), path)
     single = wellposed.load(path, config=families["sd1"], precision="float32")
     folder = wellposed.load(families["sd1"], precision="float32", prediction=prediction)

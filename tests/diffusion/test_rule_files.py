@@ -24,7 +24,8 @@ def distance(first, second):
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_a_learned_file_gives_the_same_picture_in_stock_diffusers(family, families, photos, tmp_path):
-    model, path = wellposed.load(families[family], precision="float32"), tmp_path / "fruit_rule.safetensors"
+    model = wellposed.load(families[family], precision="float32")
+    path = tmp_path / "fruit_rule.safetensors"
     wellposed.learn_rule(photos, path, model=model, **tiny.LESSON)
     tensors = load_file(path)
     shapes = {"sd1": {"emb_params": (6, 16)}, "sd2": {"emb_params": (6, 24)}}
@@ -54,7 +55,8 @@ def test_rules_attach_detach_and_attach_again(family):
     names = ["My Rule", "my_rule2"]
     rules = [Rule(name, tiny.vectors(model.text.widths, 3, i), {"steps": 1}) for i, name in enumerate(names)]
     other = wellposed.attach(pipe, Rule("other", tiny.vectors(model.text.widths, 2, 9)))
-    before, size = stock_picture(pipe, other.prompt("figs")), len(pipe.tokenizer)
+    before = stock_picture(pipe, other.prompt("figs"))
+    size = len(pipe.tokenizer)
     expected = model.generate("<MY_RULE2> figs.", seed=5, steps=3, rules=rules)[0].image
     for _ in range(2):
         wellposed.attach(pipe, *rules)

@@ -61,7 +61,9 @@ def test_the_defaults_on_a_real_model_are_the_papers(model):
     "changes", [{}, {"decay": True, "mirror": True, "patience": 9, "timesteps": (0.5, 1)}]
 )
 def test_a_resumed_run_equals_an_unbroken_one(changes, learn, monkeypatch, tmp_path):
-    whole, batch, calls = learn("whole", steps=5, **changes), Samples.batch, []
+    whole = learn("whole", steps=5, **changes)
+    batch = Samples.batch
+    calls = []
 
     def interrupted(self):
         calls.append(1)
@@ -201,7 +203,8 @@ def test_the_last_preview_is_what_the_saved_file_draws(orchard, learn, tmp_path)
 
 def test_patience_stops_the_run_and_keeps_the_best(learn, model, monkeypatch):
     model.preset = type(model.preset)(rule_steps=20)  # a review at every step
-    scores, start = iter([9, 5, 3, 4, 4, 1]), Reviewer.__init__
+    scores = iter([9, 5, 3, 4, 4, 1])
+    start = Reviewer.__init__
 
     def scripted(self, *arguments):
         start(self, *arguments)
@@ -247,6 +250,7 @@ def test_two_processes_learn_what_one_does(families, photos, learn, tmp_path):
         launcher, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}
     )
     assert result.returncode == 0, result.stderr
-    two, one = Rule.load(tmp_path / "two.safetensors"), learn(steps=3, batch=3)
+    two = Rule.load(tmp_path / "two.safetensors")
+    one = learn(steps=3, batch=3)
     assert torch.allclose(two.vectors[0], one.vectors[0], atol=2e-5)
     assert two.settings["last_loss"] == pytest.approx(one.settings["last_loss"], rel=1e-4)

@@ -44,7 +44,8 @@ def plain_equation_2(pipe, family, samples, omega):
 
 @pytest.mark.parametrize(("family", "omega"), [("sd1", 3), ("sd1", 0), ("sd2", 3), ("sdxl", 3)])
 def test_the_loss_and_its_gradient_are_equation_2(family, omega):
-    ours, stock = tiny.pipeline(family), tiny.pipeline(family).to(torch.float64)
+    ours = tiny.pipeline(family)
+    stock = tiny.pipeline(family).to(torch.float64)
     text = wellposed.DiffusionModel(stock).text
     vectors = tuple((part * 0.02).requires_grad_() for part in tiny.vectors(text.widths))
     wellposed.attach(stock, wellposed.Rule("v", tuple(part.detach() for part in vectors)))
@@ -89,7 +90,8 @@ def test_the_start_reads_the_whole_sentence():
 
 
 def test_latents_are_the_vaes_own_and_mirrored_only_if_asked():
-    pipe, picture = tiny.pipeline("sd1"), np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    pipe = tiny.pipeline("sd1")
+    picture = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
     photos = read_photos([picture], 16, 4)
     pixels = torch.from_numpy(picture).permute(2, 0, 1)[None] / 127.5 - 1
     plain, mirrored = (encode(pipe, [photos[0].image], mirror)[0] for mirror in (False, True))

@@ -62,7 +62,8 @@ def test_an_energy_is_low_only_where_its_relation_holds(relation, subject, other
 
 
 def test_the_maps_are_the_layers_own_attention():
-    unet, seen = tiny.pipeline("sd1").unet, []
+    unet = tiny.pipeline("sd1").unet
+    seen = []
     inputs = torch.randn(2, 4, 6, 10), torch.tensor(500), torch.randn(2, 77, 16)
     maps = attention(unet, *inputs)
     unet.set_attn_processor(AttnProcessor())
@@ -181,7 +182,9 @@ def test_a_users_pipeline_is_steered_and_left_as_it_was(family):
         hooks = [(len(m._forward_hooks), len(m._forward_pre_hooks)) for m in pipe.unet.modules()]
         return hooks, pipe.unet.attn_processors, [(w.requires_grad, w.grad) for w in pipe.unet.parameters()]
 
-    before, plain, model = state(), stock(TEXT), DiffusionModel(pipe)
+    before = state()
+    plain = stock(TEXT)
+    model = DiffusionModel(pipe)
     options = {"seed": 5, "steps": 4, "wording": "typed"}
     assert (pixels(model.generate("a cat on a mat", **options)[0]) == stock("a cat on a mat")).all()
     assert (pixels(model.generate(TEXT, steering=0, attention=True, **options)[0]) == plain).all()

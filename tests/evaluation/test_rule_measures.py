@@ -51,7 +51,8 @@ def test_clip_t_is_the_cosine_with_the_plain_prompt_on_the_same_seeds(orchard, c
     rows = wellposed.compare_rule(rule, model=orchard, n=2, seed=4, clip=clip).rows
     endings = ["", ". It hangs.", " with the rule of <r>."]
     assert [row.pictures[0].prompt for row in rows] == [f"a photo of figs{ending}" for ending in endings]
-    model, processor = CLIPModel.from_pretrained(clip), CLIPProcessor.from_pretrained(clip)
+    model = CLIPModel.from_pretrained(clip)
+    processor = CLIPProcessor.from_pretrained(clip)
     for row in rows:
         assert [drawn.seed for drawn in row.pictures] == [4, 5]
         inputs = processor(
