@@ -21,7 +21,7 @@ class Settings:
     false_alarms: float = 0.04  # the share of absent nouns that training lets through
     further_lift: float = 0.5  # added to the odds of a named noun's second and later things
     open_discount: float = 0.5  # taken from the odds without DETR, for a noun that DETR knows
-    test_margin: float = 0.5  # by how much a kind's logit may trail its rivals', as "man" may trail "woman"
+    test_margin: float = 0.25  # by how much a kind's logit may trail its rivals', as "man" may trail "woman"
     color_margin: float = 0.7  # by how much a colour's log-probability may trail the best one's
 
 

@@ -125,11 +125,9 @@ class PhotoModel(Model):
         nouns_of(things)
         for thing in things:
             color = thing.get("color") or dict(thing.excluded).get("color")
-            if color and is_person(noun := str(thing.get("noun"))):
-                raise InputError(
-                    f'A photo model does not judge the colour of a person, as in "{color} {noun}". '
-                    f'Name the clothes, such as "a {color} shirt".'
-                )
+            noun = str(thing.get("noun"))
+            if color and is_person(noun):
+                raise InputError(f'A photo model does not judge the colour of a person: leave out "{color}".')
         for fact in (*description.facts, *(fact for count in description.counts for fact in count.facts)):
             if fact.predicate not in (*self.vocabulary.relations, *COMPARISONS):
                 raise InputError(f'A photo model cannot judge "{fact.predicate}".')

@@ -1,6 +1,9 @@
 """How each noun is looked for. Any noun may be asked; these tables only say where DETR can help."""
 
+from itertools import takewhile
 from typing import NamedTuple
+
+from wellposed.photos.colors import COLORS
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -99,6 +102,18 @@ _KINDS = {
 }
 KINDS = {word: (name, _names(rivals)) for words, (name, rivals) in _KINDS.items() for word in _names(words)}
 
+# An adjective must also fit about as well as the others of its group.
+CONTRASTS = [
+    _names(group)
+    for group in (
+        "young, old",
+        "open, closed",
+        "empty, full",
+        "wooden, metal, plastic",
+        "striped, spotted, plain",
+    )
+]
+
 
 class Test(NamedTuple):
     """A found thing passes if it looks about as much like `phrase` as like any of `rivals`."""
@@ -112,10 +127,11 @@ class Search(NamedTuple):
     classes: tuple[str, ...] = ()  # for DETR
     is_broader: bool = False  # than its classes
     tests: tuple[Test, ...] = ()
+    colors: tuple[str, ...] = ()  # of a name such as "black and white cat"
 
 
 def search_for(noun: str) -> Search:
-    """ "Sofa" is COCO's couch, and "fire truck" is a truck that looks like a fire truck."""
+    """A sofa is COCO's couch, and a fire truck is a truck that looks like a fire truck."""
     name = SYNONYMS.get(noun, noun)
     if name in BROADER:
         return Search(name, BROADER[name], is_broader=True)
@@ -125,9 +141,15 @@ def search_for(noun: str) -> Search:
         parent, rivals = KINDS[name]
         return search_for(parent)._replace(tests=(Test(name, rivals),))
     words = name.split()
+    leading = list(takewhile(lambda word: word in (*COLORS, "grey", "and"), words[:-1]))
+    if "and" in leading[1:-1]:
+        colors = tuple(word.replace("grey", "gray") for word in leading if word != "and")
+        return search_for(" ".join(words[len(leading) :]))._replace(colors=colors)
     for start in range(1, len(words)):
         head = " ".join(words[start:])
         if any(head in table for table in (SYNONYMS, BROADER, COCO, KINDS)):
             plain = search_for(head)
-            return plain._replace(tests=(*plain.tests, Test(name, (head,))))
+            others = [word for group in CONTRASTS if words[0] in group for word in group if word != words[0]]
+            rivals = (head, *(" ".join([word, *words[1:]]) for word in others))
+            return plain._replace(tests=(*plain.tests, Test(name, rivals)))
     return Search(name)

@@ -124,17 +124,27 @@ class PhotoReader:
             is_known = torch.tensor([bool(search.classes) for search in searches])[found.noun]
             is_broader = torch.tensor([search.is_broader for search in searches])[found.noun]
             odds = torch.where(is_broader, together.maximum(odds), together.where(is_known, odds))
+        thing = batch.things[found.picture, found.box]
         for index, search in enumerate(searches):
-            for test in search.tests:
-                own = found.noun == index
-                logits = self._logits(batch, [test.phrase, *test.rivals])[
-                    found.picture[own], :, found.region[own]
-                ]
-                lead = logits[:, 0] - logits[:, 1:].amax(1) + self.settings.test_margin
-                odds[own] = odds[own].minimum(TEST_SLOPE * lead)
-        sightings = Sightings(found.picture, found.noun, batch.things[found.picture, found.box], odds)
+            own = found.noun == index
+            for passing in self._tests(batch, search, found.picture[own], found.region[own], thing[own]):
+                odds[own] = odds[own].minimum(passing)
+        sightings = Sightings(found.picture, found.noun, thing, odds)
         is_kept = (found.rank < FEWEST_PROPOSALS) | (odds > DOUBTFUL)
         return Sightings(*(column[is_kept] for column in sightings))
+
+    def _tests(
+        self, batch: Batch, search: Search, picture: Tensor, region: Tensor, thing: Tensor
+    ) -> Iterator[Tensor]:
+        """The odds that each proposal passes each of the name's further tests."""
+        for test in search.tests:
+            logits = self._logits(batch, [test.phrase, *test.rivals])[picture, :, region]
+            yield TEST_SLOPE * (logits[:, 0] - logits[:, 1:].amax(1) + self.settings.test_margin)
+        if search.colors:
+            scores = self.calibration.color(batch.colors[picture, thing])
+            is_named = torch.tensor([color in search.colors for color in COLORS])
+            best_other = scores.masked_fill(is_named, -WORST).amax(1)
+            yield scores[:, is_named].amin(1) - best_other + self.settings.color_margin
 
     def _scenes(self, batch: Batch, nouns: Sequence[str], sightings: Sightings) -> list[Scene]:
         boxes_each = batch.boxes.shape[1]
