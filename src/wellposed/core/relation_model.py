@@ -91,7 +91,7 @@ class RelationModel(Model, ABC):
         return self.engine.size
 
     @cached_property
-    def fingerprint(self) -> str:  # type: ignore[override]
+    def fingerprint(self) -> str:
         choices = json.dumps([self.size, self.settings(), self.vocabulary.to_json()], default=str)
         return f"{fingerprint(self.engine)}{zlib.crc32(choices.encode()):08x}"
 

@@ -95,7 +95,7 @@ class PixelModel(RelationModel):
 
     def typical_pictures(self) -> list[Image.Image]:
         """Drawn from the training captions that it keeps, since it knows no list of objects."""
-        pictures = []
+        pictures: list[Image.Image] = []
         for conditions in self.engine.references.split(self.engine.at_once):
             rngs = [np.random.default_rng(len(pictures) + index) for index in range(len(conditions))]
             owner = torch.arange(len(conditions), device=self.device)
