@@ -17,7 +17,9 @@ lazy from wellposed.diffusion.rules.rule import Rule
 lazy from wellposed.diffusion.rules.settings import RuleSettings
 lazy from wellposed.diffusion.steering.callback import Steering, steer
 lazy from wellposed.evaluation.clip_tuning import train_clip
+lazy from wellposed.evaluation.edits.protocol import evaluate_edits
 lazy from wellposed.evaluation.judges.training import train_judge
+lazy from wellposed.evaluation.photos.protocol import evaluate_photos
 lazy from wellposed.evaluation.relations.protocol import evaluate_relations
 lazy from wellposed.evaluation.rules.ablating import ablate_rule
 lazy from wellposed.evaluation.rules.comparing import compare_rule
@@ -31,6 +33,7 @@ lazy from wellposed.jobs.summary import Summary
 lazy from wellposed.jobs.synthesis import synthesize
 lazy from wellposed.jobs.training import train, train_pipeline
 lazy from wellposed.models import load
+lazy from wellposed.photos.model import PhotoModel
 lazy from wellposed.pixels.presets import Preset
 lazy from wellposed.web.server import serve
 lazy from wellposed.worlds.make import make_clevr, make_data
@@ -45,6 +48,7 @@ __all__ = [
     "ImpossibleDescription",
     "InputError",
     "Model",
+    "PhotoModel",
     "Preset",
     "Ranked",
     "RelationModel",
@@ -60,6 +64,8 @@ __all__ = [
     "attach",
     "compare_rule",
     "describe_rule",
+    "evaluate_edits",
+    "evaluate_photos",
     "evaluate_relations",
     "evaluate_rules",
     "evaluate_steering",

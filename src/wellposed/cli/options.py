@@ -24,7 +24,7 @@ def add_model(parser: ArgumentParser, default: str = "clevr") -> None:
     add_device(parser)
 
 
-def add_detector(parser: ArgumentParser) -> None:
+def add_detector(parser: Any) -> None:
     parser.add_argument(
         "--detector", metavar="MODEL", help="OWL-ViT or OWLv2 (default: google/owlvit-base-patch32)"
     )

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import wellposed
-from wellposed.cli.options import add_training, given
+from wellposed.cli.options import add_detector, add_training, given
 from wellposed.cli.output import report
 
 
@@ -16,11 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="objects (the default); pixels, the paper's model; photos, from COCO-format files; "
         "or diffusion, a small text-to-image pipeline",
     )
-    add = parser.add_argument_group("objects").add_argument
+    add = parser.add_argument_group("objects and photos").add_argument
     add(
         "--start", metavar="MODEL", help="keep this model's reading and painting, and learn only arrangements"
     )
     add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
+    add_detector(parser.add_argument_group("photos"))
     add = parser.add_argument_group("pixels").add_argument
     add(
         "--preset",
