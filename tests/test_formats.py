@@ -23,8 +23,8 @@ REVERSED = "a blue cube above a red cube"
 MODELS = {"blocks": 628801456, "blocks-pixels": 1288315435, "blocks-judge": 3161171115, "orchard": 2771536036}
 
 
-def saved_model(name):
-    folder = SAMPLES / name if (SAMPLES / name).exists() else BUNDLED / name
+def saved_model(name, folder=None):
+    folder = folder or SAMPLES / name
     files = sorted(path.as_posix() for path in folder.rglob("*.*"))
     contents = b"".join(Path(file).read_bytes().replace(b"\r\n", b"\n") for file in files)
     assert zlib.crc32(contents) == MODELS[name], f"keep the earlier {name} in {SAMPLES}"
@@ -84,7 +84,9 @@ def test_ground_truth_and_captioned_photos():
 
 
 def test_a_pipeline_a_rule_and_a_run_that_goes_on(tmp_path):
-    model = wellposed.load(saved_model("orchard"), device="cpu")
+    orchard = shutil.copytree(BUNDLED / "orchard", tmp_path / "orchard")
+    shutil.copy(SAMPLES / "orchard-preset" / "wellposed.json", orchard)  # the one file that has changed
+    model = wellposed.load(saved_model("orchard", orchard), device="cpu")
     assert model.preset == Preset(12, 4.0, 400, 0.1)
     folder = shutil.copytree(SAMPLES, tmp_path / "copy")
     old = wellposed.Rule.load(folder / "rule.safetensors")
