@@ -245,6 +245,11 @@ def test_an_edit_may_bring_new_colours(source):
     assert carried.tobytes() == after.tobytes()
 
 
+def test_an_edit_that_changes_nothing_gives_the_source():
+    before = read_image(noise("RGBA"))
+    assert carry_over(noise("RGBA"), before, before).tobytes() == noise("RGBA").tobytes()
+
+
 def test_a_pixel_turns_opaque_only_to_show_what_was_painted():
     source = Image.new("RGBA", (24, 16), (10, 20, 30, 100))
     assert painted(source, (255, 205, 155))[1].getpixel((5, 5)) == (255, 128, 0, 100)

@@ -46,7 +46,8 @@ class Run:
         write_tensors(path, tensors)
 
     def restore(self, path: Path) -> None:
-        tensors = read_tensors(path)
+        # Copies, since Windows cannot replace a file while tensors keep it mapped.
+        tensors = {name: tensor.clone() for name, tensor in read_tensors(path).items()}
         require_version(int(tensors.get("format_version", 0)), FORMAT_VERSION, path)
         self.step = int(tensors["step"])
         self.stopped = bool(tensors["stopped"])

@@ -4,7 +4,7 @@ import io
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 lazy from PIL import ImageCms
 
 PROFILE = "icc_profile"
@@ -43,21 +43,33 @@ def flattened(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), layer).convert("RGB")
 
 
-def with_edit(original: Image.Image, edited: Image.Image, changed: np.ndarray) -> Image.Image:
-    """`original`, with the `changed` pixels (H, W) taken from `edited`, an edit of its flattened form."""
-    wanted = np.asarray(edited)[changed]  # (N, 3)
+def is_plain(image: Image.Image) -> bool:
+    """Whether flattening leaves it as it is, and loses nothing. A file's header is enough to tell."""
+    return (
+        image.mode == "RGB" and not image.has_transparency_data and image.info.keys().isdisjoint(COLOR_KEYS)
+    )
+
+
+def with_edit(original: Image.Image, before: Image.Image, after: Image.Image) -> Image.Image:
+    """`original`, with the pixels in which `after` differs from `before`, which is its flattened form."""
+    box = ImageChops.difference(before, after).getbbox() or (0, 0, 1, 1)  # only this part is worked on
+    edited = np.asarray(after.crop(box))
+    changed = (edited != np.asarray(before.crop(box))).any(axis=2)
+    wanted = edited[changed]  # (N, 3)
     alpha = alpha_of(original)
     if alpha is not None:
-        opacity = np.array(alpha)
+        opacity = np.array(alpha.crop(box))
         wanted, opacity[changed] = _unflattened(wanted, opacity[changed])
-        alpha = Image.fromarray(opacity)
+        alpha.paste(Image.fromarray(opacity), box)
 
-    base = _base_for(original, needs_color=bool(np.ptp(wanted, axis=1).any()), needs_alpha=alpha is not None)
-    pixels = np.array(base)
+    needs_color = bool(np.ptp(wanted, axis=1).any())
+    result = _base_for(original, needs_color, needs_alpha=alpha is not None)
     if len(wanted):
-        pixels[changed] = _in_space_of(base, wanted)
-    result = Image.fromarray(pixels) if _is_deep(base) else Image.frombytes(base.mode, base.size, pixels.data)
-    result.info = {key: base.info[key] for key in COLOR_KEYS if key in base.info}
+        patch = result.crop(box)
+        pixels = np.array(patch)
+        pixels[changed] = _in_space_of(result, wanted)
+        patch.frombytes(pixels.tobytes())
+        result.paste(patch, box)
     if alpha is not None:
         result.putalpha(alpha)
     return result
@@ -118,8 +130,8 @@ def _unflattened(wanted: np.ndarray, opacity: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _base_for(original: Image.Image, needs_color: bool, needs_alpha: bool) -> Image.Image:
-    """The original's colours, in the mode nearest to its own that can hold the edit."""
-    info = dict(original.info)
+    """A copy of the original's colours, in the mode nearest to its own that can hold the edit."""
+    info = {key: original.info[key] for key in COLOR_KEYS if key in original.info}
     base = _colors_of(original)
     if base.mode == "L" and needs_color:
         base = in_srgb(original)

@@ -30,7 +30,9 @@ def decode(source: Picture, at_least: int | None = None) -> Image.Image:
     if isinstance(source, str | os.PathLike):
         with opened(source) as image:
             require_size(image.size, str(source))
-            return _upright(image, at_least).copy()  # a plain image, which does not depend on the file
+            _upright(image, at_least)
+            # Some other formats' classes still consult their decoder. A copy does not, but it takes time.
+            return image if image.format in ("JPEG", "PNG") else image.copy()
     image = source if isinstance(source, Image.Image) else Image.fromarray(_as_array(source))
     require_size(image.size, "The picture")
     with _reading("The picture"):  # the caller may have opened a file without decoding it

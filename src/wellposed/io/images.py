@@ -1,15 +1,15 @@
 """All that the rest of the package does with picture files: reading, writing, and carrying an edit over."""
 
 import math
+import os
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from wellposed.errors import InputError
-from wellposed.io.colors import flattened, with_edit
+from wellposed.io.colors import flattened, is_plain, with_edit
 from wellposed.io.decoding import FULL_SIZE, decode, opened
 from wellposed.io.decoding import Picture as Picture
 from wellposed.io.decoding import require_size as require_size
@@ -58,11 +58,14 @@ def carry_over(source: Picture, before: Image.Image, after: Image.Image) -> Imag
     `before` is `read_image(source)`. The result has the source's mode, such as RGBA, CMYK or 16-bit gray,
     except that a palette becomes RGB, as does gray that was given colour.
     """
+    if isinstance(source, str | os.PathLike):
+        with opened(source) as header:
+            if is_plain(header):  # as most photographs are, which spares decoding them again
+                return after
     original = decode(source)
     if not original.size == before.size == after.size:
         raise InputError("The picture changed its size while it was being edited.")
-    changed = (np.asarray(before) != np.asarray(after)).any(axis=2)
-    return with_edit(original, after, changed)
+    return with_edit(original, before, after)
 
 
 def working_size(width: int, height: int, side: int = SIDE) -> tuple[int, int]:

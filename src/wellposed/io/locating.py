@@ -7,6 +7,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 lazy from huggingface_hub import snapshot_download
+lazy from huggingface_hub.errors import RepositoryNotFoundError
 
 from wellposed.errors import InputError, first_line
 from wellposed.io.files import PathLike
@@ -67,4 +68,10 @@ def _is_hub_id(model: PathLike) -> bool:
 
 
 def _download(name: str, files: list[str]) -> Path:
-    return Path(str(snapshot_download(name, allow_patterns=files)))
+    try:
+        return Path(str(snapshot_download(name, allow_patterns=files)))
+    except RepositoryNotFoundError:  # a gated model's error is one of these too
+        raise InputError(
+            "there is no such model, or it is not open to you. "
+            "If it is gated or private, accept its terms on its page and run `hf auth login`."
+        ) from None

@@ -1,0 +1,17 @@
+import httpx
+import pytest
+from huggingface_hub.errors import GatedRepoError
+
+from wellposed import InputError
+from wellposed.io import locating
+
+
+def test_a_gated_model_says_how_to_get_in(monkeypatch):
+    def refuse(name, **options):
+        raise GatedRepoError("403", response=httpx.Response(403, request=httpx.Request("GET", "/")))
+
+    monkeypatch.setattr(locating, "snapshot_download", refuse)
+    with pytest.raises(InputError, match=r"someone/model.*hf auth login"):
+        locating.locate("someone/model")
+    with pytest.raises(InputError, match="hf auth login"), locating.opening("CLIP", "someone/model"):
+        pass
