@@ -67,15 +67,3 @@ class Examples:
         return torch.stack(
             [alike[(alike - code).norm(dim=1).argmin()] for alike, code in zip(options, codes)]
         )
-
-    @cached_property
-    def perspective(self) -> float:
-        """How fast the log radius of an object grows down the picture: a fit that ignores stacked ones."""
-        kinds = [column[:, None] == np.unique(column) for column in self.attributes.T]
-        terms = np.column_stack([self.boxes[:, 1], *kinds])
-        radii = self.boxes[:, 2]
-        weights = np.ones(len(radii))
-        for _ in range(12):  # reweighting, so that the outliers drop out
-            fit = np.linalg.lstsq(terms * weights[:, None], radii * weights)[0]
-            weights = (abs(terms @ fit - radii) + 0.01) ** -1
-        return float(fit[0])

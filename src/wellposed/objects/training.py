@@ -42,7 +42,7 @@ def train_objects(
     left = None
     if earlier is not None:
         left = starting.take_over(engine, earlier.engine)
-        record["start"] = starting.fingerprint(earlier.engine)
+        record["start"] = earlier.fingerprint
         info["started_from"] = earlier.info
     sets[0], held_out = hold_out(sets[0], engine.frame)
     corpus = Corpus([part.at_size(engine.frame) for part in sets], words, device)

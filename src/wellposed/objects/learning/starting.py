@@ -1,7 +1,5 @@
 """Starts a training from a finished model, whose reading and painting are kept."""
 
-import zlib
-
 from wellposed.errors import InputError
 from wellposed.objects.engine import Engine
 from wellposed.objects.learning.recipe import arrangement_networks
@@ -28,11 +26,6 @@ def take_over(engine: Engine, start: Engine) -> list[str]:
     for key in same:
         networks[key][0].load_state_dict(earlier[key][0].state_dict())
     return [key for key in networks if key not in same]
-
-
-def fingerprint(start: Engine) -> int:
-    """So that a run is not resumed from another model."""
-    return zlib.crc32(b"".join(weight.cpu().numpy().tobytes() for weight in start.state_dict().values()))
 
 
 def _values(engine: Engine) -> list[list[str]]:
