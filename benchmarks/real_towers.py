@@ -40,10 +40,13 @@ def order_of_hues(image):
 
 
 def measure(folder, model="blocks", sheet=None):
-    model, labels = wellposed.load(model), json.loads(Path(folder, "labels.json").read_text())
-    counts, pairs = {"n": len(labels), "read": 0, "hues_right": 0, "edited": 0}, []
+    model = wellposed.load(model)
+    labels = json.loads(Path(folder, "labels.json").read_text())
+    counts = {"n": len(labels), "read": 0, "hues_right": 0, "edited": 0}
+    pairs = []
     for name, label in labels.items():
-        image, colours = read_image(Path(folder, name)), label["colours_top_to_bottom"]
+        image = read_image(Path(folder, name))
+        colours = label["colours_top_to_bottom"]
         wanted = ". ".join(f"a {upper} cube above a {lower} cube" for upper, lower in pairwise(colours[::-1]))
         edited = model.edit(image, wanted).image
         counts["read"] += tower(model.describe(image)) == colours

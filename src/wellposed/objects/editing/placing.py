@@ -41,6 +41,7 @@ class Placement:
         self.bottoms = self._tensor([_bottoms(drawn) for drawn in sketches])
         self.raised = self.bottoms != torch.arange(count, device=engine.device)
         self.start = engine.to_latents(self.sketched, stage.frame)
+        self.sketched_grounds = self._grounds(self.sketched)
         self.leashes = self._leashes(slack)
         self.problem = composing.Problem(
             self._tensor([task.kinds] * CHAINS),
@@ -91,7 +92,7 @@ class Placement:
         return (boxes[..., 1] + FOOT * boxes[..., 2].exp()).gather(1, self.bottoms)
 
     def _misfits(self, boxes: Tensor) -> Tensor:
-        growth = self.stage.perspective * (self._grounds(boxes) - self._grounds(self.sketched)).detach()
+        growth = self.stage.perspective * (self._grounds(boxes) - self.sketched_grounds).detach()
         return boxes[..., 2] - self.sketched[..., 2] - growth
 
     def flaws(self, boxes: Tensor) -> Tensor:

@@ -14,7 +14,10 @@ from wellposed.objects.editing.sketching import Sketch, sketch
 from wellposed.objects.editing.stage import Stage
 from wellposed.objects.editing.tasks import Task
 
+MOST_SUBSETS = 4096  # of the objects that may move, smallest first
 MOST_SKETCHES = 256
+SLIGHT = 0.1  # a flaw that is not worth another round
+HOPELESS = 1.0  # one that the same sketches will not mend
 SLACK = 1.6  # by how much farther objects may stray in each round
 
 
@@ -30,8 +33,11 @@ def make_plan(stage: Stage, task: Task, attempt: int, rng: np.random.Generator) 
     """The first flawless plan, or else the least flawed. Later attempts leave out the most sparing rounds."""
     rounds = _rounds(stage, task)
     plans = []
+    is_hopeless = False
     for number in range(min(attempt, len(rounds) - 1), len(rounds)):
         options = rounds[number]
+        if is_hopeless and options is rounds[number - 1]:
+            continue
         for option in options:
             if None not in option.places:  # every object takes a box that is known to be good
                 return Plan(task, option, torch.from_numpy(option.boxes).to(stage.engine.device))
@@ -43,8 +49,9 @@ def make_plan(stage: Stage, task: Task, attempt: int, rng: np.random.Generator) 
         cost, chain = (placement.change(boxes) + 100 * (flaws > 0) + 100 * flaws).min(0)
         collides = bool(placement.collisions(boxes)[chain] > 2 * CROWDED)
         plans.append((float(cost), Plan(task, sketches[chain], boxes[chain], collides)))
-        if not flaws[chain]:
+        if flaws[chain] < SLIGHT:
             break
+        is_hopeless = bool(flaws[chain] > HOPELESS)
     return min(plans, key=lambda pair: pair[0])[1]
 
 
@@ -53,7 +60,11 @@ def _rounds(stage: Stage, task: Task) -> list[list[Sketch]]:
     told = {move.object for move in task.moves}
     others = [slot for slot in task.movable if slot not in told]
     subsets = (told.union(some) for size in range(len(others)) for some in combinations(others, size))
-    enough = (movers for movers in subsets if all(movers & {*fact.arguments} for fact in task.unmet))
+    enough = (
+        movers
+        for movers in islice(subsets, MOST_SUBSETS)
+        if all(movers & {*fact.arguments} for fact in task.unmet)
+    )
     by_size = defaultdict(list)
     refusals = []
     for movers in [*islice(enough, MOST_SKETCHES), told.union(others)]:

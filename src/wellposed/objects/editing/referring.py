@@ -11,7 +11,7 @@ from wellposed.language.edits import SUPERLATIVES, Add, Alter, Change, Edit, Mov
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.objects.editing.stage import Stage
 
-TIE = 0.02  # of the picture's width: objects that differ by less are equally far left, and so on
+TIE = 0.02  # of the picture's width: objects that differ by less are equally far left, and so onIDLE = 100.0  # the cost of choosing an object that a change would leave as it is
 EXTREMES = {
     "on the left": "leftmost",
     "on the right": "rightmost",
@@ -109,12 +109,11 @@ class _Referrer:
 
     def _narrowed(self, options: Options) -> Options:
         """Without the objects that would leave another phrase nothing to mean."""
-        narrowed = {
-            index: {choice for choice in own if self._is_possible(options | {index: {choice}})}
-            for index, own in options.items()
-        }
-        if all(narrowed.values()):
-            return narrowed
+        if self._is_possible(options):
+            return {
+                index: {choice for choice in own if self._is_possible(options | {index: {choice}})}
+                for index, own in options.items()
+            }
         clues = [self.words.sentence(self.edit.wanted, fact) for fact in self.clues]
         sought = clues or [self.words.noun_phrase(self.things[index]) for index in options]
         raise self._refusal(
@@ -122,8 +121,21 @@ class _Referrer:
         )
 
     def _is_possible(self, options: Options) -> bool:
-        chosen = self._choose(options, self.clues)
-        return len(chosen) == len(options) and self._all_hold(self.clues, chosen)
+        """Costs of nothing or FALSE let the search stop at the first assignment that holds."""
+        phrases = list(options)
+        choices = range(self.matcher.absent + 1)
+        costs = [[0.0 if choice in options[index] else MISSING for choice in choices] for index in phrases]
+        factors = [
+            Factor(tuple(map(phrases.index, fact.arguments)), partial(self._denial, fact))
+            for fact in self.clues
+        ]
+        chosen = dict(zip(phrases, cheapest(costs, factors)))
+        return all(chosen[index] in options[index] for index in phrases) and self._all_hold(
+            self.clues, chosen
+        )
+
+    def _denial(self, fact: Fact, objects: Assignment) -> float:
+        return 0.0 if self.matcher.fact(fact, objects).holds else FALSE
 
     def _all_hold(self, facts: Iterable[Fact], chosen: dict[int, int]) -> bool:
         return all(
@@ -138,17 +150,22 @@ class _Referrer:
 
         def measure(index: int) -> float:
             x, y, log_radius = stage.boxes[index]
-            sizes = self.words.sizes
-            rank = sum(
-                i for i, size in enumerate(sizes) if size in self.words.thing(stage.kinds[index]).values
-            )
+            values = self.words.thing(stage.kinds[index]).values
+            rank = sum(rank for rank, size in enumerate(self.words.sizes) if size in values)
+            bulk = rank + log_radius / 5  # so that a tie is a tenth of a radius
             height = stage.stack_of(index).index(index) - y / width
-            # A fifth of a log radius, so that a tie is a tenth of a radius.
-            bulk = rank + log_radius / 5
             depth = stage.ground(index) / width
-            return (-x / width, x / width, depth, -depth, height, -height, bulk, -bulk)[
-                SUPERLATIVES.index(superlative)
-            ]
+            measures = {
+                "leftmost": -x / width,
+                "rightmost": x / width,
+                "frontmost": depth,
+                "backmost": -depth,
+                "topmost": height,
+                "lowest": -height,
+                "biggest": bulk,
+                "smallest": -bulk,
+            }
+            return measures[superlative]
 
         most = max(map(measure, options))
         return {index for index in options if measure(index) > most - TIE}
@@ -206,15 +223,14 @@ class _Referrer:
         return {index: choice for index, choice in zip(phrases, cheapest(costs, factors)) if choice != absent}
 
     def _cost(self, index: int, choice: int) -> float:
-        """ "Make a cube red" had better mean one that is not red yet."""
-        alterations = [c for c in self.edit.changes if isinstance(c, Alter) and c.object == index]
-        sizes = self.words.sizes
-        outcomes = [
-            c.values + tuple(sizes[-1:] if c.growth > 0 else sizes[:1] if c.growth else ())
-            for c in alterations
-        ]
-        idle = sum(choice in self._fitting(Thing(values)) for values in outcomes)
-        return self.matcher.fits(self.things[index])[choice].energy + 100 * idle
+        """A cube that is to be made red had better be one that is not red yet."""
+        cost = self.matcher.fits(self.things[index])[choice].energy
+        for change in self.edit.changes:
+            if isinstance(change, Alter) and change.object == index:
+                extreme = self.words.sizes[:: -change.growth][:1] if change.growth else []
+                if choice in self._fitting(Thing((*change.values, *extreme))):
+                    cost += IDLE
+        return cost
 
     def _fact_cost(self, fact: Fact, weight: int, objects: Assignment) -> float:
         holds, energy = self.matcher.fact(fact, objects)

@@ -62,55 +62,71 @@ def _motion(stage: Stage, plan: Plan, slot: int, origin: int) -> str | None:
 def verified(before: Stage, plan: Plan, after: Stage, matcher: Matcher) -> Check:
     """What `check` says of the result, and a failing verdict for whatever is not as planned."""
     check = matcher.check(plan.task.outcome)
-    faults = list(_faults(before, plan, after, matcher))
+    inspection = _Inspection(before, plan, after, matcher)
+    faults = [*inspection.objects(), *inspection.facts(), *inspection.moves()]
+    if plan.collides:
+        faults.append(
+            Verdict("room for every object", False, NARROW_MISS, reason="there is no room for that")
+        )
     energy = check.energy + sum(fault.energy for fault in faults)
     return replace(check, verdicts=(*check.verdicts, *faults), energy=energy)
 
 
-def _faults(before: Stage, plan: Plan, after: Stage, matcher: Matcher) -> Iterator[Verdict]:
-    words = matcher.vocabulary
-    task = plan.task
-    found = _counterparts(plan.boxes.cpu().numpy(), after.boxes)
-    names = [the(words, words.thing(kind)) for kind in task.kinds]
-    if plan.collides:
-        yield Verdict("room for every object", False, NARROW_MISS, reason="there is no room for that")
-    for slot, kind in enumerate(task.kinds):
-        statement = f"{names[slot]} in its place"
-        if slot not in found:
-            yield Verdict(statement, False, WORST, reason=f"{names[slot]} cannot be seen")
-            continue
-        fit = matcher.fits(_expected(before, kind, task.origins[slot]))[found[slot]]
-        if not fit.holds:
-            seen = words.noun_phrase(words.thing(after.kinds[found[slot]]))
-            yield Verdict(
-                statement,
-                False,
-                fit.energy,
-                reason=f"{names[slot]} looks like {seen}",
-                objects=(found[slot],),
-            )
-    for index in sorted(set(range(len(after.kinds))) - {*found.values()}):
-        seen = words.noun_phrase(words.thing(after.kinds[index]))
-        yield Verdict(
-            "no other object", False, WORST, reason=f"{seen} shows where none should", objects=(index,)
-        )
-    facts = {fact.renumbered(found): fact for fact in task.facts if found.keys() >= {*fact.arguments}}
-    for fact in after.unclear(list(facts)):
-        statement = words.assertion(task.description(before), facts[fact])
-        yield Verdict(
-            statement, False, NARROW_MISS, reason=f"it is not plain that {statement}", objects=fact.arguments
-        )
-    for slot, direction in task.moves:
-        origin = task.origins[slot]
-        if direction and slot in found and origin is not None:
-            index = found[slot]
-            shift = (
-                after.boxes[index, 0] - before.boxes[origin, 0],
-                after.ground(index) - before.ground(origin),
-            )
-            if np.dot(shift, STEPS[direction]) < before.engine.tuning.screen_gap * before.frame[0]:
-                reason = f"there is no room to move {names[slot]} that way"
-                yield Verdict(f"{names[slot]} moved", False, NARROW_MISS, reason=reason, objects=(index,))
+class _Inspection:
+    """Compares a plan with what is read in the edited picture. Each method yields failing verdicts."""
+
+    def __init__(self, before: Stage, plan: Plan, after: Stage, matcher: Matcher) -> None:
+        self.before = before
+        self.task = plan.task
+        self.after = after
+        self.matcher = matcher
+        self.words = words = matcher.vocabulary
+        self.found = _counterparts(plan.boxes.cpu().numpy(), after.boxes)
+        self.names = [the(words, words.thing(kind)) for kind in plan.task.kinds]
+        self.seen = [words.noun_phrase(words.thing(kind)) for kind in after.kinds]
+
+    def objects(self) -> Iterator[Verdict]:
+        for slot, (name, kind, origin) in enumerate(zip(self.names, self.task.kinds, self.task.origins)):
+            statement = f"{name} in its place"
+            if slot not in self.found:
+                yield Verdict(statement, False, WORST, reason=f"{name} cannot be seen")
+                continue
+            index = self.found[slot]
+            fit = self.matcher.fits(_expected(self.before, kind, origin))[index]
+            if not fit.holds:
+                reason = f"{name} looks like {self.seen[index]}"
+                yield Verdict(statement, False, fit.energy, reason=reason, objects=(index,))
+        for index, seen in enumerate(self.seen):
+            if index not in self.found.values():
+                reason = f"{seen} shows where none should"
+                yield Verdict("no other object", False, WORST, reason=reason, objects=(index,))
+
+    def facts(self) -> Iterator[Verdict]:
+        """They must hold of the very objects that were meant, and show on the screen."""
+        found = self.found
+        facts = {
+            fact.renumbered(found): fact for fact in self.task.facts if found.keys() >= {*fact.arguments}
+        }
+        for fact in self.after.unclear(list(facts)):
+            statement = self.words.assertion(self.task.description(self.before), facts[fact])
+            reason = f"it is not plain that {statement}"
+            yield Verdict(statement, False, NARROW_MISS, reason=reason, objects=fact.arguments)
+
+    def moves(self) -> Iterator[Verdict]:
+        before = self.before
+        for slot, direction in self.task.moves:
+            origin = self.task.origins[slot]
+            if direction and slot in self.found and origin is not None:
+                index = self.found[slot]
+                across = self.after.boxes[index, 0] - before.boxes[origin, 0]
+                down = self.after.ground(index) - before.ground(origin)
+                if (
+                    np.dot((across, down), STEPS[direction])
+                    < before.engine.tuning.screen_gap * before.frame[0]
+                ):
+                    name = self.names[slot]
+                    reason = f"there is no room to move {name} that way"
+                    yield Verdict(f"{name} moved", False, NARROW_MISS, reason=reason, objects=(index,))
 
 
 def _expected(before: Stage, kind: Attributes, origin: int | None) -> Thing:

@@ -13,7 +13,7 @@ from wellposed.objects.editing.layers import FAINTEST_SHADE, separate
 from wellposed.objects.editing.lighting import Lighting, mean_color
 from wellposed.objects.editing.planning import Plan
 from wellposed.objects.editing.recoloring import recolored, respilled
-from wellposed.objects.editing.stage import LOOMING, Stage
+from wellposed.objects.editing.stage import Stage
 from wellposed.objects.engine import Objects
 
 SPILL = 3.0  # how far an object's colour reaches over the floor, in radii
@@ -172,9 +172,8 @@ class Retoucher:
             cutout = Cutout.from_window(
                 layers.whole(lender), window.of(layers.alpha[lender]), window, layers.edge
             )
-            # Seen from above, upright edges lean away from the middle of the picture.
             shift = float(plan.boxes[slot, 0]) - self.stage.boxes[lender, 0]
-            cutout = cutout._replace(lean=float(LOOMING * self.stage.usual_perspective * shift))
+            cutout = cutout._replace(lean=self.stage.lean(shift))
             if not self._is_recolored(plan, slot, lender):
                 return cutout
             new = self._color(plan, slot, sprite)

@@ -62,8 +62,11 @@ def sketch(stage: Stage, task: Task, movers: Collection[int]) -> Sketch:
         else:
             _build(stage, task, stack, site, drawn)
     disturbed = drawn.disturbed(task)
+    has_left = np.array([origin not in site for origin, site in zip(task.origins, drawn.sites)])
     for fact in task.unmet:
-        if not disturbed[list(fact.arguments)].any() or not loose & {*fact.arguments}:
+        # Going up or down in its stack does not bring an object left of another, or in front.
+        could_help = has_left if fact.predicate in stage.engine.tuning.directions else disturbed
+        if not any(could_help[slot] and slot in loose for slot in fact.arguments):
             raise _stuck(stage, task, fact)
     return drawn
 
@@ -121,6 +124,9 @@ def _build(stage: Stage, task: Task, stack: list[int], site: list[int], drawn: S
         else:
             _put(stage, task, stack, level, (stage.boxes[former, 0], stage.foot(site[0])), drawn)
             drawn.settling[slot] = True
+            if level >= len(site):
+                x, y, _ = drawn.boxes[stack[level - 1]]
+                drawn.boxes[slot, 0] = x + stage.lean(x - stage.frame[0] / 2) * (y - drawn.boxes[slot, 1])
 
 
 def _set_loose(stage: Stage, task: Task, stack: list[int], drawn: Sketch) -> None:

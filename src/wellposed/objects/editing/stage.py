@@ -128,10 +128,10 @@ class Stage:
         """How fast a log radius grows with each pixel down the picture."""
         return float(self._proportions[1])
 
-    @property
-    def usual_perspective(self) -> float:
-        """`perspective`, in the training pictures."""
-        return float(_usual_proportions(self.examples, self.engine.frame[1])[0][1])
+    def lean(self, across: float) -> float:
+        """Seen from above, upright edges lean outwards. This is their angle, so far right of the middle."""
+        usual, _ = _usual_proportions(self.examples, self.engine.frame[1])
+        return float(LOOMING * usual[1] * across)
 
     def _terms(self, kind: Attributes, ground: float) -> np.ndarray:
         counts = self.engine.vocabulary.counts
