@@ -11,6 +11,7 @@ from wellposed.objects import painter
 from wellposed.objects.editing.filters import fill, grow, hue, ramp, rescaled, shrink, soften, upper_trend
 
 FARTHEST_SHADOW = 4.2  # in radii
+DARKEST = 1.2  # minus the log of the least light that a shadow leaves
 SHADOW = 84  # the side of a shadow that is lifted from the picture, in pixels
 
 
@@ -68,9 +69,13 @@ class Floor:
 
     def shadows(self, covered: Tensor) -> tuple[Tensor, Tensor]:
         """Each object's shadow as a sprite (N, SHADOW, SHADOW), times how well it shows; and how well."""
-        shade = (self.bare.mean(0).clamp(min=0.02) / self.picture.mean(0).clamp(min=0.02)).log().relu()
-        shade = shade * self._enlarged(soften(grow((self.marked | (self.clear == 0)).float(), 1), 1))
         visible = 1 - grow(covered, 0.5 * self.scale)
+        visible[[0, -1]] = 0  # a cut repeats the picture's border
+        visible[:, [0, -1]] = 0
+        # Grain is smoothed away first, or its dark half would count as shade.
+        seen = soften(self.picture.mean(0) * visible, 1) / soften(visible, 1).clamp(min=1e-3)
+        shade = (self.bare.mean(0).clamp(min=0.02) / seen.clamp(min=0.02)).log().clamp(0, DARKEST)
+        shade = shade * self._enlarged(soften(grow((self.marked | (self.clear == 0)).float(), 1), 1))
         both = torch.stack([shade * visible, visible])[None]
         shade, visible = cut(both, self._in_pixels(), painter.SHADOW_REACH, SHADOW).unbind(1)
         nearest = ramp(self._nearest_other() - self.distance, 0.2, 1.2)

@@ -144,7 +144,7 @@ class Layers(ABC):
 
     @abstractmethod
     def ground(self, gone: Tensor, hole: Tensor) -> Tensor:
-        """The floor (3, H, W) to lay where those objects, which leave a `hole`, and their shadows were."""
+        """The floor (3, H, W) to lay in the `hole` that those objects and their shadows leave."""
 
     @abstractmethod
     def lenders(self, kind: Attributes, box: Tensor, origin: int | None) -> list[int]:
@@ -274,7 +274,7 @@ class OtherCamera(Layers):
                 self.stage.kinds[index], index, self.shades[index], bool(self.grounded[index])
             )
             shade += self.placed(sprite, self.objects.boxes[index])
-        return self.floor * (-shade).exp() + hole * self.lit.grain(hole)
+        return self.floor * (-shade).exp() + self.lit.grain(hole)
 
     def lenders(self, kind: Attributes, box: Tensor, origin: int | None) -> list[int]:
         stage = self.stage

@@ -114,8 +114,9 @@ class Placement:
         travel = (self.engine.to_latents(boxes, frame) - self.start)[..., :2].norm(dim=2)
         # Straying counts most for an object that should stay, and not at all for a new one.
         effort = travel * torch.where(self.roaming, self.old, 4) + COST_OF_MOVING * self.free
-        # A new object is sharpest, and least in the way, if it is not right before the camera.
-        looming = (boxes - self.sketched)[..., 2].relu() * ~self.old
+        # A new object is sharpest, and least in the way, neither right before the camera nor far off.
+        growth = (boxes - self.sketched)[..., 2] * ~self.old
+        looming = growth.relu() + 0.5 * (-growth).relu()
         cramped = composing.outside(boxes + boxes.new_tensor([0, 0, 0.3]), frame) * self.roaming
         blemishes = (self._overlaps(boxes) * self.free).amax(1) + (looming + cramped).sum(1)
         return (effort * self.start[..., 2].exp()).sum(1) + 4 * blemishes  # large objects count for more

@@ -11,7 +11,8 @@ from wellposed.language.edits import SUPERLATIVES, Add, Alter, Change, Edit, Mov
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.objects.editing.stage import Stage
 
-TIE = 0.02  # of the picture's width: objects that differ by less are equally far left, and so onIDLE = 100.0  # the cost of choosing an object that a change would leave as it is
+TIE = 0.02  # of the picture's width: objects that differ by less are equally far left, and so on
+IDLE = 100.0  # the cost of choosing an object that a change would leave as it is
 EXTREMES = {
     "on the left": "leftmost",
     "on the right": "rightmost",

@@ -93,7 +93,7 @@ class Retoucher:
         untouched = shrink((share[~gone] * (1 - bared)).sum(0), 0.4 * scale)
         covered = share.sum(0)
         weight = torch.maximum(hole * (1 - untouched), layers.traces(gone) * (1 - grow(covered, 0.4 * scale)))
-        beneath = layers.ground(gone, hole) * (1 - covered)
+        beneath = layers.ground(gone, weight) * (1 - covered)
         for index in (~gone).nonzero()[:, 0].tolist():
             window = layers.windows[index]
             color = layers.whole(index) if window.of(hole * share[index]).any() else window.of(layers.picture)

@@ -15,7 +15,6 @@ from wellposed.objects.examples import Examples
 
 FOOT = 0.75  # how far below its centre an object meets the floor, in radii
 HEIGHT = 2 * FOOT  # from its foot to the foot of what stands on it
-MOST_BULK = 0.15  # the most that a shape's corners add to its log radius
 SIZE_CONTRAST = 0.6  # by how much more sizes may differ in other pictures than in the model's own
 LOOMING = 1 / 3  # how much an object grows as it rises, against coming as far down the picture
 COLOR = ("color", "colour")  # the attribute that can be changed without painting an object anew
@@ -54,7 +53,7 @@ class Stage:
     def _bulk(self) -> np.ndarray:
         usual, _ = _usual_proportions(self.examples, self.engine.frame[1])
         effects = self._effects(usual, self.engine.vocabulary.noun)
-        return (effects - effects.mean()).clip(-MOST_BULK, MOST_BULK)
+        return effects - effects.mean()
 
     def _effects(self, proportions: np.ndarray, attribute: str) -> np.ndarray:
         """What each value of the attribute adds to a log radius."""
