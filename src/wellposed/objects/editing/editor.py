@@ -53,5 +53,14 @@ def _enlarged(edited: Image.Image, small: Image.Image, image: Image.Image) -> Im
     if small is image:
         return edited
     mask = Image.fromarray((np.asarray(edited) != np.asarray(small)).any(2)).convert("L")
-    mask = mask.filter(ImageFilter.MaxFilter(3)).resize(image.size, Image.Resampling.BILINEAR)
-    return Image.composite(resized(edited, image.size), image, mask)
+    mask = mask.filter(ImageFilter.MaxFilter(3))
+    result = image.copy()
+    if changed := mask.getbbox():
+        # Only the changed part is enlarged, since the whole may have tens of megapixels.
+        scale = np.tile(np.divide(image.size, small.size), 2)
+        left, top, right, bottom = target = np.multiply(changed, scale).round().astype(int).tolist()
+        size = (right - left, bottom - top)
+        source = tuple(np.minimum(target / scale, np.tile(small.size, 2)))
+        patch = edited.resize(size, Image.Resampling.BICUBIC, source)
+        result.paste(patch, (left, top), mask.resize(size, Image.Resampling.BILINEAR, source))
+    return result

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from wellposed.objects.editing.filters import ramp
+from wellposed.objects.editing.filters import hue, ramp
 
 
 def recolored(pixels: Tensor, old: Tensor, new: Tensor) -> Tensor:
@@ -19,6 +19,13 @@ def recolored(pixels: Tensor, old: Tensor, new: Tensor) -> Tensor:
     # Bright paint clips, so shading weakens as a colour brightens.
     contrast = (old.sum() / new.sum()).clamp(0.6, 1.15)
     return amount**contrast * new[:, None, None] + white
+
+
+def has_hue(pixels: Tensor, floor: Tensor, color: Tensor) -> Tensor:
+    """Where (h, w) the pixels have the hue of `color` (3,), and not the floor's. Gray has none."""
+    own = hue(color[:, None, None])
+    strength = (own - hue(floor)).norm(dim=0).clamp(min=1e-3)
+    return ramp((hue(pixels) - own).norm(dim=0) / strength, 0.7, 0.4) * ramp(strength, 0.05, 0.09)
 
 
 def respilled(picture: Tensor, floor: Tensor, old: Tensor, new: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from wellposed.objects.editing.filters import grow, ramp, shrink, soften
 from wellposed.objects.editing.layers import FAINTEST_SHADE, separate
 from wellposed.objects.editing.lighting import Lighting, mean_color
 from wellposed.objects.editing.planning import Plan
-from wellposed.objects.editing.recoloring import recolored, respilled
+from wellposed.objects.editing.recoloring import has_hue, recolored, respilled
 from wellposed.objects.editing.stage import Stage
 from wellposed.objects.engine import Objects
 
@@ -128,10 +128,11 @@ class Retoucher:
         # Outlines err by a pixel, so the spill is followed that far into the neighbours.
         near = near * (1 - others * (1 - grow(wide.of(share[index]), layers.scale)))
         around = seen.lerp(respilled(seen, wide.of(layers.floor), old, new), near)
+        # A sliver that the outline missed is still known by its hue.
+        sliver = grow(wide.of(share[index]), 2 * layers.scale) * has_hue(seen, wide.of(layers.floor), old)
+        own = ramp(wide.of(share[index]), 0.3, 1).maximum(sliver * (1 - others).relu())
         change = torch.zeros_like(picture)
-        wide.of(change).copy_(
-            around.lerp(recolored(seen, old, new), ramp(wide.of(share[index]), 0.3, 1)) - seen
-        )
+        wide.of(change).copy_(around.lerp(recolored(seen, old, new), own) - seen)
         return change
 
     def _with_objects(
