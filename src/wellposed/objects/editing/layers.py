@@ -162,9 +162,12 @@ class OwnCamera(Layers):
         super().__init__(stage, picture)
         placed = [self.placed(shade, box) for shade, box in zip(self.shades, self.objects.boxes)]
         self.shade = torch.stack(placed) if placed else self.alpha
-        clear = (grow(self.alpha.sum(0), 2 * self.scale) < 0.5) & (self.shade.sum(0) < FAINTEST_SHADE)
-        usual = rescaled(self.engine.background, self.shape)
-        self.floor = usual + fill(picture - usual, clear.float())
+        # The floor differs only slowly from the usual one, so the working size is enough to continue it.
+        usual = self.engine.background
+        parts = torch.cat([picture, self.alpha.sum(0, True), self.shade.sum(0, True)])
+        small, covered, shade = rescaled(parts, usual.shape[1:]).split([3, 1, 1])
+        clear = (grow(covered[0], 2) < 0.5) & (shade[0] < FAINTEST_SHADE)
+        self.floor = rescaled(usual + fill(small - usual, clear.float()), self.shape)
 
     def views(self, objects: Objects) -> Tensor:
         return objects.boxes
