@@ -16,7 +16,6 @@ from wellposed.io.datasets import (
     require_known_version,
     training_rows,
 )
-from wellposed.io.datasets import load_captioned as load_captioned
 from wellposed.io.files import PathLike
 from wellposed.language import labels
 from wellposed.language.description import Description

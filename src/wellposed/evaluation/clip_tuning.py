@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wellposed.core.datasets import load_dataset, vocabulary_for
 from wellposed.evaluation.clip import require_clip
+from wellposed.fitting.modes import training_modes
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Stage, Trainer
 from wellposed.io.files import PathLike
@@ -18,6 +19,7 @@ STAGE = Stage("tune", 4000, 1e-5)
 BATCH = 64
 
 
+@training_modes()
 def train_clip(
     data: PathLike,
     out: PathLike,
