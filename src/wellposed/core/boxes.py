@@ -48,11 +48,6 @@ def overlap(a: Tensor, b: Tensor) -> Tensor:
     return shared / (area(a) + area(b) - shared)
 
 
-def mirrored(box: Tensor) -> Tensor:
-    left, top, right, bottom = box.unbind(-1)
-    return torch.stack([1 - right, top, 1 - left, bottom], -1)
-
-
 def _bounded(odds: Tensor) -> Tensor:
     return SUREST * torch.tanh(odds / SUREST)
 

@@ -15,10 +15,10 @@ from torch import Tensor, nn
 lazy import transformers
 
 from wellposed.errors import InputError
-from wellposed.io.locating import opening
+from wellposed.io.locating import DETECTOR, opening
 from wellposed.io.pretrained import load_whole
 from wellposed.io.storage import has_bfloat16
-from wellposed.photos.fetching import NETWORK_FILES, PINNED, SECOND_OPINION, TOKENIZER_FILES, fetch
+from wellposed.photos.fetching import DETECTOR_SHA256, NETWORK_FILES, SECOND_OPINION, TOKENIZER_FILES, fetch
 from wellposed.photos.nouns import COCO
 from wellposed.photos.quickening import fold_batch_norms, pack_linear_layers
 
@@ -59,8 +59,8 @@ class OpenDetector:
     @cached_property
     def fingerprint(self) -> str:
         """Names the weights themselves, wherever they lie."""
-        if self.name in PINNED:
-            return PINNED[self.name][0]
+        if self.name == DETECTOR:
+            return DETECTOR_SHA256
         digest = hashlib.sha256()
         for path in sorted(self.folder.glob("*.safetensors")):
             with path.open("rb") as file:

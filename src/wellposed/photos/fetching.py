@@ -14,6 +14,8 @@ PINNED = {
     DETECTOR: ("cbc355fb364588351c5d51c7f74465e8e7ec6f72", 615),
     SECOND_OPINION: ("1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167),
 }
+# Of its weights. A copy of them in a folder has the same, and so keeps the calibration.
+DETECTOR_SHA256 = "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b"
 NETWORK_FILES = ["config.json", "model.safetensors"]
 TOKENIZER_FILES = ["vocab.json", "merges.txt", "tokenizer_config.json", "special_tokens_map.json"]
 log = logging.getLogger("wellposed")

@@ -66,7 +66,7 @@ _SYNONYMS = {
 }
 SYNONYMS = {word: name for name, words in _SYNONYMS.items() for word in _names(words)}
 
-# Nouns that take in COCO's and more besides, so DETR can speak for them but not against them.
+# Nouns that take in COCO's and more besides.
 _BROADER = {
     "animal": "bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe",
     "vehicle": "car, motorcycle, bus, truck, train",
@@ -125,7 +125,6 @@ class Test(NamedTuple):
 class Search(NamedTuple):
     query: str  # for the open-vocabulary detector
     classes: tuple[str, ...] = ()  # for DETR
-    is_broader: bool = False  # than its classes
     tests: tuple[Test, ...] = ()
     colors: tuple[str, ...] = ()  # of a name such as "black and white cat"
 
@@ -134,7 +133,7 @@ def search_for(noun: str) -> Search:
     """A sofa is COCO's couch, and a fire truck is a truck that looks like a fire truck."""
     name = SYNONYMS.get(noun, noun)
     if name in BROADER:
-        return Search(name, BROADER[name], is_broader=True)
+        return Search(name, BROADER[name])
     if name in COCO:
         return Search(name, (name,))
     if name in KINDS:

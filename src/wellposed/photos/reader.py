@@ -122,8 +122,7 @@ class PhotoReader:
             together = calibration.with_detr(found.clues, self.settings.open_discount)
             together = lifted(together, group, benefit * float(calibration.together.lift), further)
             is_known = torch.tensor([bool(search.classes) for search in searches])[found.noun]
-            is_broader = torch.tensor([search.is_broader for search in searches])[found.noun]
-            odds = torch.where(is_broader, together.maximum(odds), together.where(is_known, odds))
+            odds = together.where(is_known, odds)
         thing = batch.things[found.picture, found.box]
         for index, search in enumerate(searches):
             own = found.noun == index
