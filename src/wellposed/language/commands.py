@@ -5,6 +5,7 @@ command  = add clause
          | remove things  |  keep only things
          | (make | change) things [to] result (and things [to] result)*
          | (grow | shrink) things
+         | copy things [goal]
          | replace things with noun  |  swap things [with things]
 things   = noun modifier* (and noun modifier*)* [except things]
 """
@@ -18,6 +19,7 @@ from wellposed.language.lexer import Token
 from wellposed.language.syntax import Clause, Command, Link, Noun, Order, Part, Predicate, Quality, Unreadable
 
 _FRAMING = ("draw", "put", "make", "stack", "line up", "add")
+_GONE = ("gone", "removed", "go away", "disappear", "vanish")
 _UNCLEAR_GOAL = 'it is unclear which relation says where it goes. Put "that is" before the other.'
 # How the words for where a thing goes begin, unlike those for where it is.
 _HEADING = ("to ", "onto", "toward", "closer", "nearer", "away", "into", "all the way", "over to", "off")
@@ -70,8 +72,37 @@ class CommandGrammar(Grammar):
                 yield Command(
                     "move", self._identified(), [Link(MIDDLE, "place", verb.text, verb.start, verb.end)]
                 )
+            elif self._is_passive():
+                self.is_command = True
+                yield self._passive()
+                self.is_command = False
+            elif self._is_one_more():
+                yield from self._addition(Token("verb", "add", "add", 0, 0))
             else:
                 yield from self.clause(separators)
+
+    def _is_passive(self) -> bool:
+        """As in "the cube should be removed" and "the cube should go from red to brown"."""
+        if not self.is_definite(self.position):
+            return False
+        end = self.after(self.position + 1, COPULAS)
+        return end > self.position + 1 and (self.roles[end] == "from" or self.text(end) in _GONE)
+
+    def _passive(self) -> Command:
+        noun = self.take(Noun)
+        self.skip(COPULAS)
+        if self.take(Token).role == "gone":
+            return Command("remove", [noun])
+        noun.describe(self.take(Quality).values)
+        self.skip(("to", "into"))
+        return Command("alter", [noun], self._result())
+
+    def _is_one_more(self) -> bool:
+        """Alone, "one more cube" asks for a new one, though the picture may have a cube that fits."""
+        noun = self.parts[self.position]
+        if self.position or not isinstance(noun, Noun) or self.roles[1] in COPULAS:
+            return False
+        return noun.is_other and noun.determiner is None and noun.number is not None and not noun.bounds
 
     def _is_exchange(self) -> bool:
         """As in "the cube and the ball should trade places"."""
@@ -94,6 +125,8 @@ class CommandGrammar(Grammar):
             raise Unreadable(f'"{verb.text}" is not an edit that can be made.')
         if kind in ("make", "draw") and self._is_exchange():
             yield self._exchange()
+        elif kind == "draw" and self.roles[self.position + 1] == "instead of":
+            yield from self._addition(verb)
         elif kind == "draw" and (is_definite or verb.text not in ("draw", "create")):
             self.is_command = False
             yield from self.clause([])
@@ -107,7 +140,7 @@ class CommandGrammar(Grammar):
             yield Command("name", things)
         elif verb.text == "set" and "attribute" in self.roles[self.position : self.position + 2]:
             yield from self._repeated(verb, self._alteration)
-        elif kind in ("move", "put", "stack", "line up"):
+        elif kind in ("move", "put", "stack", "line up", "copy"):
             yield from self._repeated(verb, self._move)
         elif kind in ("remove", "take", "keep"):
             yield self._removal(verb)
@@ -234,6 +267,8 @@ class CommandGrammar(Grammar):
         if isinstance(order, Order) and order.is_stated and is_one:  # "from the left to the right"
             side = OPPOSITES[order.relation]
             predicates[0] = Link(side, "direction", side, order.start, order.end)
+        if verb.meaning == "copy":
+            return Command("copy", things, predicates, spared)
         if predicates:
             return Command("move", things, predicates, spared)
         if self.role not in ("end", "verb", *SEPARATORS):
@@ -246,6 +281,11 @@ class CommandGrammar(Grammar):
         if not links or self.roles[end] == "order":
             return end
         heading = [at for at, link in links.items() if _is_heading(link) or self.roles[at - 1] in COPULAS]
+        if verb.meaning == "copy" and not verb.text.startswith(("add", "put", "place")):
+            # "Copy the cube on the left" says which, and "to the left" where.
+            if not heading and any(link.kind != "place" for link in links.values()):
+                raise Unreadable('say "that is" to tell which thing, or "and put it" to place the copy.')
+            return heading[0] if heading else end
         relations = [at for at, link in links.items() if link.kind != "place"] or [max(links)]
         if heading and (verb.meaning == "move" or links[heading[0]].text.startswith("onto")):
             with_objects = [at for at in heading if self.roles[at + 1] == "noun"]
@@ -307,6 +347,8 @@ class CommandGrammar(Grammar):
                 return self._move(verb)
             things, spared = self._things()
             self.skip(("attribute",))
+            if self.text(self.position) in ("color", "colour") and self.roles[self.position + 1] == "to":
+                self.position += 1  # "change cube color to red"
         if verb.meaning in ("grow", "shrink", "scale"):
             return Command("alter", things, [self._growth(verb)], spared)
         if verb.meaning == "make" and self.skip(("gone",)):
@@ -370,6 +412,9 @@ class CommandGrammar(Grammar):
             else:
                 raise self.unexpected()
             end = self.after(self.position, (",", "and"))
+            if self.roles[end : end + 2] == ["not", "quality"]:  # "blue, not red"
+                self.position = end + 1
+                return [*found, *self._qualities(negated=True)]
             if self.roles[end] in ("quality", "link"):
                 self.position = end
 

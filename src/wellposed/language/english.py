@@ -49,23 +49,24 @@ RELATIONS = {
     "left": _SIDEWAYS.format("left"),
     "right": _SIDEWAYS.format("right"),
     "front": f"[in|in the|to the|at the] front of, infront [of], ahead of, before, "
-    f"(closer|nearer) to {_VIEWER} than, (further|farther) forward than",
-    "behind": f"behind, (in|in the|at the|to the) (back|rear) of, (further|farther) back than, "
+    f"(closer to|nearer to|nearer) {_VIEWER} than, (further|farther) forward than",
+    "behind": f"[in] behind [of], (in|in the|at the|to the) (back|rear) of, (further|farther) back than, "
     f"(further|farther) [away] from {_VIEWER} than",
-    "above": "above, over, on the top of, up above, overhead",
-    "below": "below, on [the] bottom of, down below",
+    "above": "above [of], over, on the top of, up above, overhead",
+    "below": "below [of], on [the] bottom of, down below",
     "on": "on, onto, on to, upon, atop [of], on top of, ontop [of], onto the top of, to the top of",
-    "under": "under, underneath, beneath",
+    "under": "(under|underneath|beneath) [of]",
     "in": "in, inside [of], within",
-    "near": "near [to|by], nearby, next to, beside, by, close (to|by), adjacent [to], alongside [of], "
+    "near": "near [to|by|of], nearby, next to, beside [of], by, close (to|by), adjacent [to], "
+    "alongside [of], "
     "(at|on|by|to) [the] side of, (closer|nearer) to, nearer",
     "far": "far [away] [from], away from, (further|farther) [away] from, distant from, "
     "a long way [away] from, at a distance from, nowhere near",
     "between": "[in] between, inbetween, (halfway|midway) between, flanked by",
     AMID: "in the (middle|center|centre) of",
     BOTH_SIDES: "(on|to|at) (either side|each side|both sides) [of]",
-    BIGGER: "(bigger|larger) [in size] than",
-    SMALLER: "(smaller|tinier|littler) [in size] than",
+    BIGGER: "(bigger|larger) [in size] than, more (big|large) than",
+    SMALLER: "(smaller|tinier|littler|more small) [in size] than",
 }
 # They say the relation of their object to their subject.
 CONVERSES = {
@@ -93,7 +94,8 @@ _LATERAL += "(to|near) the (far {0}|{0} side|{0} edge|{0} hand side), all the wa
 PLACES = {
     "on the left": _LATERAL.format("left"),
     "on the right": _LATERAL.format("right"),
-    MIDDLE: "(in|at|to|into|near) [the] [very] (middle|center|centre), centered, centred",
+    MIDDLE: "(in|at|to|into|near) [the] [very] (middle|center|centre), centered, centred, "
+    "[in the] dead (center|centre)",
     "at the front": "(at|in|to|near|toward|towards) the [very] (front|foreground), up front, "
     f"(close to|near) {_VIEWER}",
     "at the back": "(at|in|to|near|toward|towards) the [very|far] (back|rear|background), "
@@ -125,11 +127,14 @@ SIDES = {
     "on": "on top, ontop",
 }
 DIRECTIONS = {
-    "front": f"forward, forwards, (closer to|nearer to|toward|towards) {_VIEWER}",
+    "front": f"forward, forwards, (closer to|nearer to|nearer|toward|towards) {_VIEWER}, "
+    "(further|farther) forward",
     "behind": f"backward, backwards, (further|farther) (back|away), [further|farther] away from {_VIEWER}",
     "above": "up, upward, upwards, higher",
     "below": "down, downward, downwards",
 }
+# A direction that begins with one of these also compares two things: "with the ball further back".
+COMPARATIVES = ("closer", "nearer", "further", "farther", "higher")
 # As in "to its left" and "to the cube's left".
 OWNED_SIDES = {
     "left": "[immediate] left [hand] [side]",
@@ -162,8 +167,9 @@ PICKS = {
 }
 VERBS = {
     "draw": "(draw|show|give|generate|create|render|produce|build|sketch) [me|us], make (me|us), imagine, "
-    "depict, i (want|need|would like|'d like|see) [to see|to have], make sure [that], ensure [that], "
-    "let 's (have|see), we (have|see|need), you (can see|see)",
+    "depict, i (want|need|would like|'d like|would love|'d love|see) [to see|to have], make sure [that], "
+    "ensure [that], let 's (have|see|do|try), we (have|see|need), you (can see|see), (how|what) about, "
+    "(can|could|may) (i|we) [please] (get|have|see), i ('m|am) looking for",
     "put": "put, place, position, set, arrange, lay",
     "line up": "line up",
     "add": "add [in], insert, include, substitute, throw in",
@@ -181,8 +187,10 @@ VERBS = {
     "shrink": "shrink [down], (scale|size) down, (reduce|decrease) the size of, downsize",
     "scale": "scale",
     "replace": "replace, swap out",
-    "swap": "(swap|switch|exchange|interchange|trade) [the places of|the positions of|the locations of]",
-    "unknown": "rotate, flip, mirror, copy, duplicate, clone, blur, crop, zoom, brighten, darken, undo",
+    "swap": "(swap|switch|exchange|interchange|trade) [the places of|the positions of|the locations of], "
+    "(flip|reverse) the (places|positions) of, (swap|switch|exchange) (places|positions) of",
+    "copy": "copy, duplicate, clone, replicate, (make|create|add|put|place) a (copy|duplicate|clone) of",
+    "unknown": "rotate, flip, mirror, blur, crop, zoom, brighten, darken, undo",
 }
 BOUNDS = {
     "exactly": "exactly, precisely, a total of",
@@ -216,7 +224,7 @@ ROLES = {
     "both": "both [of]",
     "each": "each [of], each one",
     "only": "only, just, nothing (but|except|other than), nothing else (but|except)",
-    "alone": "alone, (by|all by) (itself|themselves), on (its|their) own",
+    "alone": "[all] alone, (by|all by) (itself|themselves), on (its|their) own",
     "or more": "or more",
     "or fewer": "or (fewer|less)",
     "in all": "in total, in all, altogether, total",
@@ -231,9 +239,9 @@ ROLES = {
     "nothing": "nothing, an empty (scene|picture|image|floor)",
     "else": "else",
     "non": "non",
-    "made of": "made (of|from|out of), out of, colored, coloured, painted",
+    "made of": "made (of|from|out of), out of, colored, coloured, painted, (of|with) (color|colour)",
     "suffix": "sized, shaped, in (color|colour|size|shape), finish",
-    "picture": PICTURES.replace("|", ", "),
+    "picture": f"({PICTURES}), pic, pics, pictures, images, photos, photographs, shots, snapshots",
     "row": "row, line",
     "stack": "stack, tower, pile, column",
     "in a row": "[lined up|arranged] in a [straight|horizontal] (row|line), lined up",
@@ -254,14 +262,15 @@ ROLES = {
     "of which": "of which, of whom",
     "is": "is, 's, be, was, to be, being, (has|have) been, does, goes, go, "
     "(should|must|will|has to|needs to|ought to) [be], "
-    "appears, (can be|is) (seen|found), so [that] (it|they) (is|'s|are|'re|sits|sit), become, becomes",
-    "are": "are, 're, were, do, appear",
+    "appears, (can be|is) (seen|found), so [that] (it|they) (is|'s|are|'re|sits|sit), become, becomes, "
+    "is (put|set)",
+    "are": "are, 're, were, do, appear, are (put|set)",
     "there": "there, here, this is",
     "with": "with",
     "without": "without",
     "has": "has [got], have [got], having, share, shares, sharing",
     "except": "except [for], apart from, other than, besides, aside from",
-    "instead of": "instead of, in place of",
+    "instead of": "instead of, in place of, rather than",
     "into": "into",
     "off": "off [of]",
     "to": "to",
@@ -274,9 +283,42 @@ ROLES = {
     "present",
     "degree": "directly, immediately, slightly, somewhere, somewhat, very, really, quite, much, a bit, "
     "a little bit, a tad, further, farther, way",
-    "filler": "please, kindly, also, too, as well, now, thanks, thank you, for me, hi, hello, hey, ok, okay, "
-    "(can|could|would|will) you, i (want|need|would like|'d like) you to, let 's, in [that|this] order, "
+    # These are dropped at the start of a sentence, and refused elsewhere: "a cube and maybe a ball".
+    "opening": "find [me], (search|look|looking|searching) for, do (i|we) have",
+    "filler": "please, pls, plz, thx, lol, kindly, also, too, as well, now, thanks, thank you, "
+    "for me, hi, hello, hey, ok, okay, "
+    "(can|could|would|will) (you|u), i (want|need|would like|'d like) you to, let 's, in [that|this] order, "
+    "(keep|leave) (the rest|everything else|the others) (alone|the same|unchanged|as is|as it is), "
     f"respectively, instead, (in|to|from|of|into) (the|this) ({PICTURES})",
+}
+
+# Where any noun may occur, these could be part of one ("a stick", "a pretty cat") or mean something else.
+CLOSED_ROLES = {
+    "is": "look, looks",
+    "and": "n",
+    "with": "w",
+    "pose": "stay, stays, staying, (stands|standing) upright, (partly|partially) hidden",
+    "degree": "a lot, pretty, fairly, (kind|sort) of, kinda",
+    "opening": "so, maybe, perhaps, actually, alright, well, um, hmm, yo, next, try [to]",
+}
+CLOSED_VERBS = {"draw": "use", "put": "pop, stick, plop", "add": "toss in", "remove": "ditch"}
+CLOSED_RELATIONS = {
+    "near": "toward, towards",
+    "left": "in [the] left [hand] [side] of",
+    "right": "in [the] right [hand] [side] of",
+    "front": "(in|at|on) the front side of",
+    "behind": "(in|at|on) the back side of",
+}
+# After "try" or "would you mind", a verb ends in -ing.
+GERUNDS = {
+    "add": "adding",
+    "put": "putting|placing",
+    "move": "moving",
+    "remove": "removing|deleting",
+    "make": "making",
+    "change": "changing|turning|painting",
+    "replace": "replacing",
+    "swap": "swapping|switching",
 }
 # What may join a picture's name to its content, as in "a photo showing".
 SHOWING = frozenset(
@@ -289,11 +331,11 @@ SYNONYMS = {
     "large": "big, huge, giant, enormous, massive",
     "small": "little, tiny, mini, miniature",
     "gray": "grey",
-    "metal": "metallic",
+    "metal": "metallic, steel, chrome",
     "rubber": "rubbery",
-    "sphere": "spherical",
-    "cube": "cubic, cubical",
-    "cylinder": "cylindrical",
+    "sphere": "spherical, round (ball|sphere)",
+    "cube": "cubic, cubical, square (block|box|cube)",
+    "cylinder": "cylindrical, cyl",
 }
 COLORS = frozenset(
     "red orange yellow green blue purple pink brown black white gray grey cyan magenta gold golden silver "

@@ -38,6 +38,7 @@ _PREDICATE_STARTS = COPULAS | _DENIALS | {"link", "has", "order"}
 _ROW_RANKS = {"on the left": 0, "left": 0, english.MIDDLE: 1, "on the right": 2, "right": 2}
 _STACK_RANKS = {"at the top": 0, "on": 0, english.MIDDLE: 1, "at the bottom": 2, "below": 2, "under": 2}
 _BEFORE_LATE_SUBJECT = COPULAS | {",", ":", "there", "not"}
+_PARTS_OF_PICTURE = ("left", "right", "on the left", "on the right", "at the front", "at the back")
 _DEEPEST = 40  # of phrases within phrases
 
 
@@ -343,6 +344,8 @@ class Grammar:
                 return found
             if found and not joiners and not self._may_run_on(found[-1]):
                 raise Unreadable('two relations follow each other with no "and".')
+            if "," in joiners and any(isinstance(earlier, Link) and earlier.targets for earlier in found):
+                _place_in_picture(more[0])
             found += more
 
     def _may_run_on(self, last: Predicate) -> bool:
@@ -564,6 +567,8 @@ class Grammar:
             joiners = self.skip(("that", "is", "are", "not"))
             if self.role == "link":
                 predicates: list[Predicate] = [*self.links(negated="not" in joiners)]
+            elif self.role == "quality" and subjects[-1].is_definite:  # "with the cube being larger"
+                predicates = [*self._qualities(negated="not" in joiners)]
             else:
                 self.position -= len(joiners)
                 predicates = []
@@ -577,6 +582,14 @@ class Grammar:
                 self.depth -= 1
                 return [Having(clauses)]
             self.position = end
+
+
+def _place_in_picture(predicate: Predicate) -> None:
+    """In "a cube under a can, with a ball to the left", no one object is the owner of that left."""
+    for clause in predicate.clauses if isinstance(predicate, Having) else ():
+        for link in clause.predicates:
+            if isinstance(link, Link) and not link.targets and not clause.subjects[0].is_definite:
+                link.is_of_picture = link.name in _PARTS_OF_PICTURE
 
 
 def _joined(items: list[list[Noun]], joiners: list[list[str]], is_whole: bool) -> list[list[Noun]]:

@@ -20,11 +20,14 @@ class EditReading(Reading):
         self._restricted: Noun | None = None  # a clause's subject, whose own phrase tells which it is
         self._altered: dict[int, Thing] = {}  # what each object has become
         self._shifted: list[int] = []  # the subjects of relations in plain clauses
+        self._originals: dict[int, int] = {}  # of each copy
         self._command: Command | None = None
         self._has_commands = False
         self._is_identifying = False
 
     def edit(self) -> Edit:
+        for copy, original in self._originals.items():
+            self._state_likeness(copy, original)
         wanted = self.description()
         numbers = self.numbers()
         changes = self.changes
@@ -77,6 +80,29 @@ class EditReading(Reading):
         new = [index for index in self.objects if index not in known and index not in self.present]
         self.changes += [Add(index) for index in new if index not in targets]
 
+    def _copy(self, subjects: list[int], predicates: list[Predicate]) -> None:
+        if self.every & {*subjects}:
+            raise Unreadable('say how many objects to copy, as in "the two cubes".')
+        copies = [self.new(self.things[index]) for index in subjects]
+        self._originals |= dict(zip(copies, subjects))
+        self.changes += [Add(index) for index in copies]
+        self._move(copies, predicates, subjects)
+        self.topics += copies  # so that "it" and "them" mean the copies
+        self.subjects = copies
+        self._several = self.several = copies
+
+    def _state_likeness(self, copy: int, original: int) -> None:
+        """A copy takes from its original whatever the text leaves unsaid."""
+        if any(isinstance(c, Alter | Remove) and c.object in (copy, original) for c in self.changes):
+            raise Unreadable("a copy needs an edit of its own, apart from a change to its original or size.")
+        for attribute, values in self.vocabulary.attributes.items():
+            if len(values) > 1 and self.things[copy].get(attribute) is None:
+                self.state(SAME + attribute, (copy, original))
+
+    def _is_spelled_out(self) -> bool:
+        """An edit's list of objects does not ask for the others to go."""
+        return False
+
     def _drop_heading(self) -> None:
         """What a command names stays."""
         if not self.changes and not self.present:
@@ -121,6 +147,8 @@ class EditReading(Reading):
             self.changes.append(Swap(*subjects))
         elif command.verb == "move":
             self._move(subjects, command.predicates, context)
+        elif command.verb == "copy":
+            self._copy(subjects, command.predicates)
         elif command.verb == "alter":
             self._alter(subjects, command.predicates, context)
 
@@ -164,7 +192,18 @@ class EditReading(Reading):
                 self.changes += [Move(index, direction) for direction in directions] or [Move(index)]
                 continue
             for direction in directions:  # a new object has no place to move from
-                self.state(self.relation(english.ENDS[direction], english.ENDS[direction]), (index,))
+                if index in self._originals:
+                    self.state(self.relation(direction, direction), (index, self._originals[index]))
+                else:
+                    self.state(self.relation(english.ENDS[direction], english.ENDS[direction]), (index,))
+
+    def _implicit(self, subjects: list[int], link: Link, context: list[int]) -> None:
+        """ "The ball should be further back" compares the ball with where it is now."""
+        is_there = self.present.issuperset(subjects) and not self._is_identifying and not self._owners
+        if link.kind == "direction" and is_there and not link.negated:
+            self.changes += [Move(index, link.name) for index in subjects]
+        else:
+            super()._implicit(subjects, link, context)
 
     def _is_added(self, index: int) -> bool:
         return any(isinstance(change, Add) and change.object == index for change in self.changes)
@@ -210,7 +249,9 @@ class EditReading(Reading):
         if len(set(attributes)) < len(attributes):
             raise Unreadable(f"an object has more than one {max(attributes, key=attributes.count)}.")
         if quality.negated:
-            raise Unreadable("say what the object becomes, and not what it does not.")
+            if not all(self._has_left(index, quality) for index in subjects):
+                raise Unreadable("say what the object becomes, and not what it does not.")
+            return
         if quality.growth and len(self.vocabulary.sizes) < 2:
             raise Unreadable("this model knows only one size.")
         for index in subjects:
@@ -227,6 +268,11 @@ class EditReading(Reading):
             self.changes = [change for change in self.changes if change is not earlier]
             changed = self.thing([*earlier.values, *values]).values
             self.changes.append(Alter(index, changed, quality.growth or earlier.growth))
+
+    def _has_left(self, index: int, denied: Quality) -> bool:
+        """Whether a change already rules the values out, as in "brown instead of red"."""
+        after = self._altered.get(index, Thing())
+        return bool(denied.values) and all(after.get(name) not in (None, old) for name, old in denied.values)
 
     def qualify(self, subjects: list[int], quality: Quality, context: list[int]) -> None:
         """ "The cube should be green" asks for a change, since the cube is already there."""

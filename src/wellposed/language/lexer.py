@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wellposed.language import english
-from wellposed.language.lexicon import Entry, Lexicon
+from wellposed.language.lexicon import Entry, Lexicon, Phrase
 from wellposed.language.words import LINE, Word, split
 
 _PICTURES = frozenset(english.PICTURES.split("|"))
@@ -60,29 +60,40 @@ def _runs_on(last: Token, following: list[Token]) -> bool:
 
 
 def _tokens(text: str, lexicon: Lexicon) -> list[Token]:
-    words = [word for word in split(text) if text[word.start : word.start + 2] != "\r\n"]
-    keys = tuple(word.key for word in words)
+    words = split(text)
+    keys = tuple([word.key for word in words])
+    open_nouns = lexicon.vocabulary.open_nouns
     tokens = []
     index = 0
     while index < len(keys):
         length, entry = _longest(keys, index, lexicon)
-        if lexicon.vocabulary.open_nouns and length == 1:
+        if open_nouns and length == 1:
             length, entry = _compound(text, words, index, entry)
-        start = words[index].start
-        end = words[index + length - 1].end
-        separator = "-" if entry is _WORD else " "
-        tokens.append(Token(*entry, separator.join(keys[index : index + length]), start, end))
+        first = words[index]
+        token = Token(entry.role, entry.meaning, first.key, first.start, first.end)
+        if length > 1:
+            separator = "-" if entry is _WORD else " "
+            token.text = separator.join(keys[index : index + length])
+            token.end = words[index + length - 1].end
+        tokens.append(token)
         index += length
     return tokens
 
 
 def _longest(keys: tuple[str, ...], index: int, lexicon: Lexicon) -> tuple[int, Entry]:
     key = keys[index]
-    most = min(lexicon.longest.get(key, 0), len(keys) - index)
-    for length in range(most, 0, -1):
-        entry = lexicon.entries.get(keys[index : index + length])
-        if entry and (length == 1 or not _takes_too_much(keys, index + length, entry, lexicon)):
-            return length, entry
+    phrase: Phrase = (key,)
+    found = lexicon.entries.get(phrase)
+    length = 1
+    while phrase in lexicon.beginnings and index + len(phrase) < len(keys):
+        end = index + len(phrase) + 1
+        phrase = keys[index:end]
+        entry = lexicon.entries.get(phrase)
+        if entry and not _takes_too_much(keys, end, entry, lexicon):
+            found = entry
+            length = len(phrase)
+    if found:
+        return length, found
     if key.isascii() and key.isdigit() and len(key) < 4:
         return 1, Entry("number", int(key))
     return 1, _WORD

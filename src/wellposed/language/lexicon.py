@@ -38,6 +38,8 @@ def _english() -> dict[Phrase, Entry]:
     """Where two lists have a phrase, the later wins."""
     table = _entries("unknown relation", {None: english.UNKNOWN_RELATIONS})
     table |= _entries("verb", english.VERBS)
+    for verb, forms in english.GERUNDS.items():
+        table |= _entries("verb", {verb: f"(try|would you mind|do you mind|how about) ({forms})"})
     table |= _entries("pick", english.PICKS)
     for role, text in english.ROLES.items():
         table |= _entries(role, {None: text})
@@ -71,10 +73,12 @@ def _comparisons(attribute: str) -> dict[Phrase, Entry]:
     same = (
         f"[of|in|with|made of] [the] same ({one}) [as], (equal|identical) in ({one}) [to], "
         f"[of|in|with] (matching|equal|identical) ({one}|{many}), "
-        f"(same|matching|equal|equally|identically) ({participle})"
+        f"(same|matching|equal|equally|identically) ({participle}), "
+        f"(match|matches|matching) the ({one}) of, (match|matching) in ({one}), "
+        f"(share|shares|sharing) (its|their|a) ({one}) [with], whose ({one}) matches, whose ({many}) match"
     )
     if attribute == "size":
-        same += ", as (big|large|small) as"
+        same += ", as (big|large|small) as, equally (big|large|small)"
     different = (
         f"[of|in|with|made of] [a] different ({one}|{many}) [from|than|to], "
         f"(different|differently) ({participle}), (of|in) another ({one})"
@@ -83,7 +87,7 @@ def _comparisons(attribute: str) -> dict[Phrase, Entry]:
     table |= _entries("different", {SAME + attribute: different})
     table |= _entries("that", {None: f"whose ({one})"})
     return table | _entries(
-        "attribute", {attribute: f"the ({one}|{many}) of, 's ({one}), (its|their) ({one})"}
+        "attribute", {attribute: f"the ({one}|{many}) of, ({one}) of, 's ({one}), (its|their) ({one})"}
     )
 
 
@@ -96,15 +100,16 @@ class Lexicon:
             self.entries |= _comparisons(attribute)
         if not vocabulary.open_nouns:
             self.entries |= _entries("place", english.PLACES_IN_STACK)
-            self.entries |= _entries("is", {None: "look, looks"})
-            self.entries |= _entries("relation", {"near": "toward, towards"})
+            for role, text in english.CLOSED_ROLES.items():
+                self.entries |= _entries(role, {None: text})
+            self.entries |= _entries("verb", english.CLOSED_VERBS)
+            self.entries |= _entries("relation", english.CLOSED_RELATIONS)
             self.entries |= _entries("same", {english.IDENTICAL: "identical [to]"})
             self.entries |= _entries("place", {english.FLOOR: "(on|onto|to) the (floor|ground)"})
         self._add_values()
         self._add_relations()
-        self.longest: dict[str, int] = {}  # for each first word, the most words in a phrase
-        for phrase in self.entries:
-            self.longest[phrase[0]] = max(len(phrase), self.longest.get(phrase[0], 0))
+        # The phrases that another phrase goes on from.
+        self.beginnings = {phrase[:length] for phrase in self.entries for length in range(1, len(phrase))}
         self.known = {word for phrase in self.entries for word in phrase} | english.SHOWING
         self.linking = self.known - english.STYLES  # "small" is known only within "as small as"
 

@@ -108,6 +108,8 @@ class NounReader:
             noun.determiner = ARTICLES[article.role]
             noun.is_any = article.text == "any"
             noun.is_possessed = article.role == "whose"
+        if self.next.role == "value" and not bound:
+            return
         if self.take("single"):
             noun.number = 1
             noun.bounds = (1, 1)
@@ -173,16 +175,18 @@ class NounReader:
         described: list[Token] = []
         while True:
             token = self.next
-            if described and not noun.head and token.text in self.vocabulary.attributes and self._is_last():
-                return described
-            if token.role == "word":
-                if not self.vocabulary.open_nouns:
-                    raise Unreadable(f'"{token.text}" is not understood here.')
-                described.append(token)
-            elif token.role in ("value", "values"):
+            if token.role in ("value", "values"):
                 described.append(token)
                 if token.meaning[0] == self.vocabulary.noun and self._ends_at_noun(noun):
                     return described
+            elif described and not noun.head and token.text in self.vocabulary.attributes and self._is_last():
+                return described
+            elif self._is_attribute_name(noun, described):
+                pass
+            elif token.role == "word":
+                if not self.vocabulary.open_nouns:
+                    raise Unreadable(f'"{token.text}" is not understood here.')
+                described.append(token)
             elif token.role in ("object", "objects", "ones") or self._is_pronoun_one(noun, described):
                 noun.head = "any" if token.role.startswith("object") else "one"
                 noun.is_plural = token.role in ("objects", "ones")
@@ -201,6 +205,12 @@ class NounReader:
             elif not self._other_adjective(noun, described):
                 return described
             self.position += 1
+
+    def _is_attribute_name(self, noun: Noun, described: list[Token]) -> bool:
+        """As in "a red color cube"."""
+        if not described or noun.head or described[-1].role != "value":
+            return False
+        return self.next.text.replace("colour", "color") == described[-1].meaning[0] and not self._is_last()
 
     def _is_last(self) -> bool:
         return self.next.role not in ("object", "value") and self.ahead(1).role not in CONTENT
@@ -313,10 +323,13 @@ class NounReader:
         return [noun, Quality(values, *noun.span)] if values else [noun]
 
     def _one_of_each(self, noun: Noun, values: list[Value]) -> list[Part]:
+        if not noun.is_plural:
+            noun.describe(values)
+            return [noun]
         attributes = [attribute for attribute, _ in dict.fromkeys(values)]
         repeated = {attribute for attribute in attributes if attributes.count(attribute) > 1}
         varied = [value for value in values if value[0] in repeated]
-        if len(repeated) != 1 or not noun.is_plural or noun.number not in (None, len(varied)) or noun.bounds:
+        if len(repeated) != 1 or noun.number not in (None, len(varied)) or noun.bounds:
             noun.describe(values)
             return [noun]
         parts: list[Part] = []

@@ -49,6 +49,8 @@ _ACTING = frozenset(
     f"{verb}es" if verb.endswith(("ch", "sh", "s")) else f"{verb}s" for verb in _ACTIONS - {"drink", "cover"}
 ) | {"carries"}
 _PERSONS = {"someone": "a", "somebody": "a", "anyone": "a", "nobody": "no"}
+# A detector cannot tell who is speaking, nor how a picture was made.
+_UNJUDGED = frozenset("me us myself selfie selfies screenshot screenshots".split())
 
 
 def is_adjective(word: str) -> bool:
@@ -71,6 +73,8 @@ def tagged(tokens: list[Token]) -> list[Token]:
         if token.text in _PERSONS:
             result.append(Token(_PERSONS[token.text], None, "", token.start, token.start))
             token.text = "person"
+        elif token.text in _UNJUDGED and (following.role != "word" or is_verb(following.text)):
+            token.role = "unjudged"
         elif token.text == "her" and following.role not in ("word", "value"):
             token.role = "it"
         elif token.text == "'s" and previous.role == "word" and following.role in ("word", "value"):

@@ -1,8 +1,4 @@
-"""Reads a description, or an instruction to edit. docs/language.md has the rules.
-
-A text goes through `lexer` (tokens), `phrases` (nouns and links), `grammar` and `commands` (clauses), and
-`reading` and `instructions` (what they mean).
-"""
+"""Reads a description, or an instruction to edit. The package's docstring lists the steps."""
 
 from collections.abc import Callable
 

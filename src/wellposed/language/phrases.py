@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from wellposed.language import english, nouns
+from wellposed.language.description import SAME
 from wellposed.language.lexer import END, Token
 from wellposed.language.nouns import NounReader
 from wellposed.language.open_words import tagged
@@ -13,6 +14,10 @@ _LINKS = ("relation", "converse", "place", "side", "direction", "same", "differe
 _LOCATING = ("relation", "place", "corner", "side", "its side", "direction")
 _LINES = {"row": "left", "in a row": "left", "stack": "above", "stacked": "above"}
 _VERTICAL = ("above", "below")
+_FILLING_ROLES = frozenset(["filler", "opening", "degree"])
+_FILLING_WORDS = frozenset("little first just right exactly precisely to over more can could".split())
+# They may open "a photo of": "all photos of", "which pictures have".
+_BEFORE_PICTURE = ("a", "the", "all", "some", "that", "whose")
 _LONGEST_FRAMING = 8  # tokens
 
 
@@ -22,33 +27,66 @@ def parts_of(tokens: list[Token], vocabulary: Vocabulary, is_lenient: bool = Fal
     if vocabulary.open_nouns:
         tokens = tagged(tokens)
     parts = _PartReader(tokens, vocabulary).read(is_lenient)
-    _share_heads(parts, vocabulary.noun)
-    parts = _verb_first(_without_brackets(parts))
-    return [part for part in parts if not isinstance(part, Order)] if is_lenient else _with_orders(parts)
+    roles = {part.role for part in parts}
+    if "," in roles or "and" in roles:
+        _share_heads(parts, vocabulary.noun)
+    if "(" in roles or ")" in roles:
+        parts = _without_brackets(parts)
+    if "verb" in roles:
+        parts = _verb_first(parts)
+    if is_lenient:
+        return [part for part in parts if not isinstance(part, Order)]
+    return _with_orders(parts) if "order" in roles else parts
 
 
 def _without_fillers(tokens: list[Token]) -> list[Token]:
     """Drops politeness, and words of degree such as those in "right behind" and "a little bigger"."""
-    tokens = [token for token in tokens if token.role != "filler"]
-    kept: list[Token] = []
-    for token, following in zip(tokens, [*tokens[1:], END]):
-        previous = kept[-1] if kept else END
-        locates = following.role in _LOCATING
-        grades = locates or following.role in ("growth", "degree", "end") or following.text == "back"
-        is_degree = token.role == "degree" and (token.text != "way" or locates)
-        is_emphasis = locates and token.text in ("right", "just", "exactly", "precisely", "to")
-        is_opening = token.text == "first" and previous.role in ("end", ",", ":") and following.role != "word"
-        if (previous.text, token.text) == ("a", "little") and grades:
-            kept.pop()
-        elif not (is_degree or is_emphasis or is_opening):
+    if not any(token.role in _FILLING_ROLES or token.text in _FILLING_WORDS for token in tokens):
+        return tokens
+    waiting = [token for token in tokens if token.role != "filler" or token.text == "too"]
+    while waiting and waiting[0].role in ("opening", ","):
+        del waiting[0]
+    if len(waiting) > 1 and waiting[0].text in ("can", "could") and waiting[1].role in ("the", "it", "there"):
+        del waiting[0]  # "can the cube be green?" names no can
+    kept: list[Token] = []  # from the end, since "just a little left" shows what "just" is only at "left"
+    while waiting:
+        token = waiting.pop()
+        previous = waiting[-1] if waiting else END
+        following = kept[-1] if kept else END
+        grades = following.role in (*_LOCATING, "growth", "end", ",", "and") or following.text == "back"
+        is_listed = following.role in (",", "and") and len(kept) > 1 and kept[-2].role in ("value", "word")
+        if (previous.text, token.text) == ("a", "little") and grades and not is_listed:
+            waiting.pop()
+        elif not _is_filling(previous, token, following):
             kept.append(token)
-    return kept
+    return kept[::-1]
+
+
+def _is_filling(previous: Token, token: Token, following: Token) -> bool:
+    locates = following.role in _LOCATING
+    is_sideways = following.role in ("side", "direction") or following.text in ("left", "right")
+    match token.text:
+        case "too":  # "the cube is too big" does not ask for a big cube
+            return previous.role == "not" or not (locates or following.role in ("value", "mutual"))
+        case "first":
+            return previous.role in ("end", ",", ":") and following.role != "word"
+        case "just":
+            return locates or following.role == "verb"
+        case "right" | "exactly" | "precisely" | "to" | "way" | "pretty":
+            return locates
+        case "over":
+            return following.role == "side"
+        case "more":  # unlike that of "two more to the left"
+            return is_sideways and previous.role in ("value", "it", "degree")
+    return token.role == "degree"
 
 
 def _without_framing(tokens: list[Token], open_nouns: bool) -> list[Token]:
     """Drops "a photo of" and its like, at the start of a sentence."""
+    if not any(token.role == "picture" or token.text in english.ARTWORKS for token in tokens):
+        return tokens
     start = 0
-    while start < len(tokens) and tokens[start].role in (",", "verb", "there", "is"):
+    while start < len(tokens) and tokens[start].role in (",", "verb", "there", "where", "is", "are"):
         start += 1
     end = _end_of_framing(tokens, start, open_nouns)
     if end is None:
@@ -73,9 +111,11 @@ def _end_of_framing(tokens: list[Token], start: int, open_nouns: bool) -> int | 
                 return end
         elif token.role == "picture" and end > index + 1:
             return end
+        elif token.role == "picture" and index == 0 and end < len(tokens) and tokens[end].role == "a":
+            return end  # "picture a cube"
         is_style = token.text in english.STYLES or (open_nouns and token.role in ("word", "value", "picture"))
         is_joiner = token.role == "and" and previous.role == "value"  # "a black and white photo"
-        is_article = index == start and token.role in ("a", "the")
+        is_article = token.role in _BEFORE_PICTURE and (index == start or previous.role == "all")
         if not (is_style or is_joiner or is_article or (token.text, previous.text) == ("up", "close")):
             break
         previous = token
@@ -113,6 +153,8 @@ class _PartReader(NounReader):
 
     def _part(self) -> list[Part]:
         token = self.next
+        if token.role in ("a", "the") and self.ahead(1).role == "value":  # most phrases begin so
+            return self._noun()
         if line := self._line():
             return line
         if self._is_quality_marker():
@@ -127,6 +169,11 @@ class _PartReader(NounReader):
         if token.text == "neither" and self.ahead(1).role in ("is", "are", "has"):
             self.position += 1
             return [Noun(token.start, token.end, (token.start, token.end), "they", is_denied=True)]
+        if token.role == "unjudged":
+            raise Unreadable(f'this model cannot judge "{token.text}". Say what is seen, as in "a person".')
+        if token.role == "instead of" and self._is_contrast():
+            self.position += 1
+            return [self._mark("and", token), self._mark("not", token)]
         if chain := self._chain():
             return chain
         if token.role == "that" and self._is_article():
@@ -152,6 +199,13 @@ class _PartReader(NounReader):
             is_finite = verb.endswith("s") or verb in ("sit", "stand", "lie")
             return [self._mark("is", token)] if is_finite else []
         return self._link(token) or [token]
+
+    def _is_contrast(self) -> bool:
+        """Whether "instead of" denies an attribute or a place, as in "brown instead of red"."""
+        following = self.ahead(1)
+        if following.role == "value" and following.meaning[0] != self.vocabulary.noun:
+            return self.ahead(2).role not in nouns.CONTENT and self.ahead(2).text != "one"
+        return following.role in _LOCATING and bool(self.parts)
 
     def _chain(self) -> list[Part]:
         """Several things that are "one behind the other" are behind each other, in a chain."""
@@ -252,11 +306,17 @@ class _PartReader(NounReader):
 
     def _only(self) -> list[Part]:
         follows_words = self.previous_role not in ("end", "verb", ",", ":")
+        is_emphatic = self.tokens[self.position - 1].text == "just" or self.next.role == "single"
+        opens = self.previous_role in ("end", "verb")
         parts = self._noun()
         noun = parts[0] if parts else None
         if not isinstance(noun, Noun):
             raise Unreadable('"only" must come before an object.')
-        if noun.number and (noun.number == 1 or follows_words or self.vocabulary.open_nouns):
+        is_whole = opens and self.next.role in ("end", "place") and not self.vocabulary.open_nouns
+        if is_emphatic and is_whole:  # "just a single cube" is all that there is, unlike "only one cube"
+            noun.bounds = None if noun.number == 1 else noun.bounds
+            noun.is_only = True
+        elif noun.number and (noun.number == 1 or follows_words or self.vocabulary.open_nouns):
             noun.bounds = (noun.number, noun.number)
         else:
             noun.is_only = True
@@ -308,6 +368,11 @@ class _PartReader(NounReader):
             return [found]
         if token.text == "back" and token.role == "pick":
             return [link("behind", "direction")]
+        is_last = self.previous_role == "noun" and self.next.role in ("end", ",")
+        if token.role == "pick" and token.meaning == english.MIDDLE and is_last:  # "big cube center"
+            return [link(english.MIDDLE, "place")]
+        if token.role == "attribute" and token.text.endswith(" of") and self.previous_role in ("noun", "is"):
+            return [link(SAME + token.meaning, "same")]  # "a ball the color of the cube"
         if token.role == "off" and not self.vocabulary.open_nouns:
             return [replace(link("on", "relation"), negated=True)]
         if token.role == "into" and self.vocabulary.open_nouns:

@@ -172,12 +172,23 @@ class Phrasing:
                 if growth:
                     becomes.append(BIGGER if growth > 0 else SMALLER)
                 return f"make {subject} {listing(becomes)}" if becomes else f"change {subject}"
-        goals = [self._predicate(fact, names) for fact in edit.wanted.facts if fact.subject == change.object]
+        goals = self._goals([fact for fact in edit.wanted.facts if fact.subject == change.object], names)
         if isinstance(change, Add):
             return f"add {subject} {' and '.join(goals)}".strip()
         if change.direction:
             return f"move {subject} {' and '.join([_DIRECTIONS[change.direction], *goals])}"
         return f"put {subject} {' and '.join(goals)}" if goals else f"move {subject}"
+
+    def _goals(self, facts: list[Fact], name: Namer) -> list[str]:
+        """What is shared with one object is said at once: "the same size and color as the cube"."""
+        goals = []
+        shared: dict[int, list[str]] = {}
+        for fact in facts:
+            if fact.predicate.startswith(SAME) and not fact.negated:
+                shared.setdefault(fact.arguments[1], []).append(fact.predicate.removeprefix(SAME))
+            else:
+                goals.append(self._predicate(fact, name))
+        return goals + [f"the same {listing(names)} as {name(other)}" for other, names in shared.items()]
 
 
 def _are_peers(members: list[int], description: Description) -> bool:

@@ -20,6 +20,19 @@ _ADVERBS = frozenset(
 )
 
 
+def _is_heading(noun: Noun) -> bool:
+    """As in "three objects:", which says how many things the whole scene has."""
+    is_bare = noun.head == "any" and not (noun.values or noun.excluded or noun.modifiers)
+    return is_bare and (noun.number or 0) > 1 and not (noun.is_vague or noun.bounds)
+
+
+def _compares_subjects(predicate: Predicate) -> bool:
+    """As in "three cubes, each a different color"."""
+    if not isinstance(predicate, Link):
+        return False
+    return predicate.kind == "same" and not predicate.takes_object and not predicate.targets
+
+
 class Reading(Naming):
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__(lexicon)
@@ -40,7 +53,10 @@ class Reading(Naming):
 
     def add(self, clause: Clause) -> None:
         self._begin()
+        is_first = not self.things
         self._state_clause(clause)
+        if is_first and not clause.predicates and _is_heading(clause.subjects[0]):
+            self._heading = clause.subjects[0].objects.copy()
         self._finish()
 
     def _state_clause(self, clause: Clause, owners: list[int] | None = None) -> None:
@@ -63,7 +79,7 @@ class Reading(Naming):
             index for noun in nouns if not noun.is_definite for index in named(noun.objects)
         ]
         context = owners or self._context(before, subjects)
-        if any(noun.is_each for noun in nouns):
+        if any(noun.is_each for noun in nouns) and not any(map(_compares_subjects, clause.predicates)):
             self._state_of_each(subjects, clause.predicates, context)
         else:
             self.predicate(subjects, clause.predicates, context, nouns[-1].is_denied)
@@ -112,7 +128,9 @@ class Reading(Naming):
             clause.predicates.remove(places[0])
             noun.objects = [member]
             return self._mention(noun)
-        if owners is not None and not noun.is_definite:
+        if noun.pick and noun.head in (None, "one") and self.groups:  # "two cubes, the left one red"
+            others = [index for index in others if index not in self.groups[-1].untold]
+        elif owners is not None and not noun.is_definite:
             others = others + self.objects
         elif owners is not None and len(owners) > 1:  # "a cube and a ball, with the ball on the left"
             others = [index for index in others if index not in owners]
@@ -216,10 +234,16 @@ class Reading(Naming):
 
     def _compare(self, subjects: list[int], growth: int, context: list[int], negated: bool = False) -> None:
         word = BIGGER if growth > 0 else SMALLER
-        if not context:
-            raise Unreadable(f"say what it is {word} than.")
-        for subject, other in product(subjects, context):
+        for subject, other in product(subjects, self._compared(subjects, context, word)):
             self.state(self.relation(word, f"{word} than"), (subject, other), negated)
+
+    def _compared(self, subjects: list[int], context: list[int], comparative: str) -> list[int]:
+        """What a comparative with no "than" is measured against: its context, or the only other object."""
+        others = [index for index in self.objects if index not in subjects]
+        found = [index for index in context if index not in subjects]
+        if not found and len(others) != 1:
+            raise Unreadable(f"say what it is {comparative} than.")
+        return found or others
 
     def resolve(self, noun: Noun, others: list[int], context: list[int] | None = None) -> list[int]:
         """A noun's objects, of which all that its own phrase says is stated."""
@@ -411,6 +435,8 @@ class Reading(Naming):
         owners = [index for index in self._owners if index not in subjects]
         if link.kind == "same" and not link.takes_object and len(subjects) > 1:
             self._mutual(subjects, link)
+        elif link.is_of_picture:
+            self._place(subjects, link, english.ENDS.get(link.name, link.name))
         elif link.kind == "place":
             side = english.SIDE_OF_PLACE.get(link.name)
             if link.name == english.MIDDLE and len(owners) == 2:
@@ -419,6 +445,8 @@ class Reading(Naming):
                 self.relate(subjects, replace(link, name=side), owners)
             else:
                 self._place(subjects, link, link.name)
+        elif link.kind == "direction" and link.text.startswith(english.COMPARATIVES):
+            self.relate(subjects, link, self._compared(subjects, owners or context, link.text))
         elif link.kind == "direction":
             raise Unreadable(f'"{link.text}" is a direction to move in, and not a place.')
         elif link.takes_object and link.text not in _ADVERBS and link.name != english.BOTH_SIDES:

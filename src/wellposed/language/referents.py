@@ -53,7 +53,9 @@ class Referents:
 
     def thing(self, values: Iterable[Value], excluded: Iterable[Value] = ()) -> Thing:
         said = dict(values)
-        ordered = tuple((name, said[name]) for name in self.vocabulary.attributes if name in said)
+        ordered = tuple([(name, said[name]) for name in self.vocabulary.attributes if name in said])
+        if not excluded:
+            return Thing(ordered)
         # A blue cube is not red anyway, but an animal may be a dog.
         denied = {value for value in excluded if not rules_out(Thing(ordered), value, self.vocabulary)}
         return Thing(ordered, tuple(sorted(denied)))

@@ -27,6 +27,7 @@ class Statements(Referents):
         self.counts: list[Count] = []
         self._implied: list[tuple[Count, list[int]]] = []  # "two clocks", with the objects that it names
         self._is_exhaustive = False  # whether "only" has said that there is nothing else
+        self._heading: list[int] = []  # the objects of an opening such as "three objects:"
         # Of the clause that is being read:
         self._tallies: list[Tally] = []
         self._now: list[int] = []  # its objects
@@ -48,13 +49,19 @@ class Statements(Referents):
     def description(self) -> Description:
         self._drop_heading()
         counts = self.counts + [self._with_namesakes(count, own) for count, own in self._implied]
-        if self._is_exhaustive:
+        if self._is_exhaustive or self._is_spelled_out():
             counts.append(Count(Thing(), len(self.objects), len(self.objects)))
         numbers = self.numbers()
         facts = tuple(fact.renumbered(numbers) for fact in self.facts)
         counts = [count._replace(facts=tuple(f.renumbered(numbers) for f in count.facts)) for count in counts]
         things = tuple(self.things[index] for index in self.objects)
         return Description(things, facts, tuple(dict.fromkeys(counts)), tuple(self.facts.values()))
+
+    def _is_spelled_out(self) -> bool:
+        """Whether the text gave the number of objects, and then said what each of them is."""
+        is_told = all(self.things[index] != Thing() for index in self.objects)
+        is_whole = bool(self._heading) and len(self.objects) == len(self._heading)
+        return is_told and is_whole and not self.vocabulary.open_nouns
 
     def _drop_heading(self) -> None:
         """In "Three objects. A cube, a ball and a can", the first three are the others."""

@@ -81,6 +81,7 @@ class Link:
     end: int
     negated: bool = False
     targets: list[Noun] = field(default_factory=list)
+    is_of_picture: bool = False  # it names a part of the picture, though it follows "with"
 
     @property
     def is_comparison(self) -> bool:
@@ -89,7 +90,7 @@ class Link:
     @property
     def takes_object(self) -> bool:
         if self.kind == "same":
-            return self.text.endswith((" as", " from", " than", " to"))
+            return self.text.endswith((" as", " from", " than", " to", " of", " with", " matches"))
         return self.kind in ("relation", "converse") and not self.targets
 
 
@@ -138,7 +139,7 @@ class Clause:
 class Command:
     """An instruction to edit."""
 
-    verb: str  # "add", "move", "remove", "alter", "swap", or "name" if it only brings them up
+    verb: str  # "add", "move", "remove", "alter", "swap", "copy", or "name" if it only brings them up
     subjects: list[Noun]
     predicates: list[Predicate] = field(default_factory=list)  # where they go, or what they become
     spared: list[Noun] = field(default_factory=list)  # as in "everything except the cube"

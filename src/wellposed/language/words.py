@@ -2,39 +2,48 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+from dataclasses import dataclass
 
 LINE = "\n"
 _PIECE = re.compile(
     r"""
-      (?P<numbering>^[ \t]{0,8}\d{1,3}[.)][ \t])
+      (?P<plain>[a-z]+(?=[ .,]|\Z))                    # most words, which need no more thought
+    | (?P<numbering>^[ \t]{0,8}\d{1,3}[.)][ \t])
     | <[^<>\s]{1,99}>                                   # the name of a rule
     | \d{1,9}\.\d+
     | \d(?=(?:girl|boy)s?\b)                            # the tag "1girl" is two words
+    | [wW]/(?:[oO]\b)? | [bB]/[wW]\b | [-=]>
     | (?:Mrs?|Ms|Dr|St|Mt|Jr)\.(?=[ ]?[A-Z])
     | (?:[^\W_]|[\u0300-\u036f])+(?:['\u2019](?i:s|t|d|m|re|ve|ll)\b)?
     | (?P<dash>(?<=[ ])--?(?=[ ])|[\u2013\u2014])
-    | [\S\r\n]
+    | \r\n | [\S\r\n]
     """,
     re.MULTILINE | re.VERBOSE,
 )
 _MARKS = {
     **dict.fromkeys([".", "...", ";", "!", "?", "\N{IDEOGRAPHIC FULL STOP}"], "."),
     **dict.fromkeys(",|\N{IDEOGRAPHIC COMMA}", ","),
-    **dict.fromkeys("\r\n", LINE),
+    **dict.fromkeys(["\r\n", "\r", "\n"], LINE),
     **dict.fromkeys("&+", "and"),
     **dict.fromkeys("([", "("),
     **dict.fromkeys(")]", ")"),
     ":": ":",
     "/": "or",
+    **dict.fromkeys(["->", "=>", "\N{RIGHTWARDS ARROW}"], "to"),
 }
-_DENIALS = {
+_SHORT_FORMS = {
+    "w/": ("with",),
+    "w/o": ("without",),
+    **dict.fromkeys(["b/w", "btwn", "btw"], ("between",)),
+    "wanna": ("want", "to"),
+    "gimme": ("give", "me"),
     **{f"{verb}nt": (verb, "not") for verb in ("is", "are", "does", "do", "should")},
     **dict.fromkeys(["can't", "cannot", "won't"], ("must", "not")),
 }
 
 
-class Word(NamedTuple):
+@dataclass(slots=True)
+class Word:
     key: str  # in lower case
     start: int
     end: int
@@ -45,11 +54,15 @@ def split(text: str) -> list[Word]:
     found = []
     for piece in _PIECE.finditer(text):
         start, end = piece.span()
-        key = piece[0].casefold()
+        key = piece[0]
+        if piece.lastgroup == "plain" and key not in _SHORT_FORMS:
+            found.append(Word(key, start, end))
+            continue
+        key = key.casefold()
         if not key.isascii():
             key = unicodedata.normalize("NFKC", key).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-        if key in _DENIALS:
-            found += [Word(part, start, end) for part in _DENIALS[key]]
+        if key in _SHORT_FORMS:
+            found += [Word(part, start, end) for part in _SHORT_FORMS[key]]
         elif key.isalnum():
             found.append(Word(key, start, end))
         elif key in _MARKS:
