@@ -44,7 +44,7 @@ class Retoucher:
         gone = gone | spoilt
         share = painter.visibility(layers.alpha * ~gone[:, None, None], layers.ahead)
         picture = self._erased(gone, share) if gone.any() else layers.picture
-        after = self._objects(plan, rng)
+        after = self._objects(plan, attempt < 2, rng)
         tinted = [slot for slot, place in kept.items() if plan.task.kinds[slot] != self.stage.kinds[place]]
         edited = picture
         for slot, sprite in zip(tinted, layers.painted(after.take(tinted))[0]):
@@ -65,15 +65,15 @@ class Retoucher:
         gone = [index not in kept.values() for index in range(len(self.stage.kinds))]
         return torch.tensor(gone, dtype=torch.bool, device=self.stage.engine.device)
 
-    def _objects(self, plan: Plan, rng: np.random.Generator) -> Objects:
-        """An object that keeps its shape keeps its turn, too."""
+    def _objects(self, plan: Plan, keep_turns: bool, rng: np.random.Generator) -> Objects:
+        """An object that keeps its shape may keep its turn, unless that has been misread twice."""
         stage = self.stage
         noun = stage.engine.vocabulary.noun_index
         attributes = torch.tensor(plan.task.kinds, dtype=torch.long, device=plan.boxes.device)
         after = Objects(attributes, plan.boxes, stage.examples.codes[: len(attributes)].clone())
         for slot, (kind, origin) in enumerate(zip(plan.task.kinds, plan.task.origins)):
             own = after.take([slot])
-            if origin is not None and kind[noun] == stage.kinds[origin][noun]:
+            if keep_turns and origin is not None and kind[noun] == stage.kinds[origin][noun]:
                 code = stage.examples.nearest_codes(own.attributes, stage.reading.objects.codes[[origin]])
             else:
                 code = stage.examples.codes_for(own.attributes, self.layers.views(own), rng)
