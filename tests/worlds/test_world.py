@@ -173,4 +173,4 @@ def test_a_world_is_one_file(run, tmp_path, monkeypatch):
     assert run(*"train data --engine pixels --effort 0.001 -o model".split())[0] == 0
     assert run(*"train-judge data --from-truth --effort 0.0001 -o judge".split())[0] == 0
     status, out, _ = run(*"eval relations --model model --data data --judge judge --no-frechet".split())
-    assert status == 0 and "generation 3R n 2" in " ".join(out.split())
+    assert status == 0 and "generation 3 n 2" in " ".join(out.split())
