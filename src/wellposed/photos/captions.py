@@ -66,7 +66,7 @@ class Miner:
         }
 
     def mentions(self, tokens: list[str]) -> list[Mention]:
-        found = []
+        found: list[Mention] = []
         start = 0
         while start < len(tokens):
             ends = [end for end in range(start + 1, start + 4) if tuple(tokens[start:end]) in self.names]
@@ -116,7 +116,7 @@ class Miner:
                 if box is not None and mention.noun != "person" and set(before[-2:]) & set(COLORS):
                     said.setdefault(mention.noun, set()).update(set(before) & set(COLORS))
                     boxes[mention.noun] = box
-        return [(noun, boxes[noun], *colors) for noun, colors in said.items() if len(colors) == 1]
+        return [(noun, boxes[noun], colors.pop()) for noun, colors in said.items() if len(colors) == 1]
 
 
 def meant(photo: Photo, mention: Mention) -> Tensor | None:

@@ -22,6 +22,8 @@ NOTHING = -9.0  # the logit where a detector has no box
 PLAIN_THRESHOLD = math.log(0.1 / 0.9)  # OWL-ViT's and OWLv2's customary one
 OPEN_CLUES = 10
 CLUES = 15
+OWN_LOGIT = 0  # places among the clues
+COVERED = 8
 
 
 class Proposals(NamedTuple):
@@ -46,7 +48,7 @@ def propose(batch: Batch, logits: Tensor, chances: Tensor | None) -> Proposals:
     priority = torch.cat([0.6 * (logits + 1).sigmoid(), chances.where(chances > 0, -1)], 1)
     boxes = batch.boxes[:, : priority.shape[1]]
     areas = area(boxes)
-    # For each box, the most that an earlier proposal overlaps it, covers it, and is covered by it.
+    # For each box, the most that an earlier proposal overlaps it, covers of it, and is covered by it.
     crowding = torch.zeros(len(logits), 3, priority.shape[1])
     rows = torch.arange(len(logits))
     found = []
@@ -78,6 +80,7 @@ def propose(batch: Batch, logits: Tensor, chances: Tensor | None) -> Proposals:
 
 
 def _open_clues(logits: Tensor, rivals: Tensor, overlaps: Tensor) -> tuple[Tensor, Tensor]:
+    """The best region, and its logit against the threshold, other nouns, other boxes and the background."""
     # A region that covers the box less well speaks less for it.
     discounted = logits - 10 * (SAME_THING - overlaps).clamp(min=0)
     own, region = discounted.max(1)
@@ -94,6 +97,7 @@ def _open_clues(logits: Tensor, rivals: Tensor, overlaps: Tensor) -> tuple[Tenso
 
 
 def _detr_clues(batch: Batch, at: Tensor, chances: Tensor, overlaps: Tensor) -> Tensor:
+    """DETR's chance here, summed here, and anywhere; the lead of another class; and its closest box."""
     if batch.chances is None or not chances.numel():
         return torch.zeros(len(at), CLUES - OPEN_CLUES)
     is_same = overlaps > SAME_THING
@@ -128,7 +132,7 @@ class PresenceHead(nn.Module):
 
     def forward(self, clues: Tensor) -> Tensor:
         # Until it is taught otherwise, a box that lies within an earlier one is a part of that thing.
-        start = clues[:, 0] - 4 * clues[:, 8].square()
+        start = clues[:, OWN_LOGIT] - 4 * clues[:, COVERED].square()
         return start + self.correction(self.hidden(clues[:, : self.clues]))[:, 0]
 
 

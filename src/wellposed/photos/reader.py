@@ -11,13 +11,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wellposed.core.boxes import BoxRelations, between_odds, place_odds
+from wellposed.core.boxes import between_odds, place_odds
 from wellposed.core.model import working
 from wellposed.core.scene import WORST, Features, Finding, Scene, SeenObject
 from wellposed.errors import InputError
 from wellposed.language.description import Thing, Value
 from wellposed.photos import features as stored
-from wellposed.photos.calibration import Calibration, Settings, Weights
+from wellposed.photos.calibration import Settings, Weights
 from wellposed.photos.colors import COLORS
 from wellposed.photos.detectors import CocoDetector, OpenDetector
 from wellposed.photos.features import Batch
@@ -45,8 +45,8 @@ class Sightings(NamedTuple):
 
 class PhotoReader:
     def __init__(self, weights: Weights, settings: Settings, detector: OpenDetector) -> None:
-        self.calibration: Calibration = weights.calibration
-        self.relations: BoxRelations = weights.relations
+        self.calibration = weights.calibration
+        self.relations = weights.relations
         self.settings = settings
         self.detector = detector
         self.second = CocoDetector(settings.detr_pixels, detector.device) if settings.detr_pixels else None
@@ -249,8 +249,9 @@ def nouns_of(things: Sequence[Thing]) -> list[str]:
 
 def _object(noun: str, color: str | None, box: list[float], findings: _Findings) -> SeenObject:
     # The colour of a person's box is that of clothes, and would be taken for that of the skin.
-    is_colored = color and not is_person(noun)
-    attributes = {"noun": noun, "color": color} if color and is_colored else {"noun": noun}
+    attributes = {"noun": noun}
+    if color and not is_person(noun):
+        attributes["color"] = color
     left, top, right, bottom = box
     return SeenObject(
         attributes, (left + right) / 2, (top + bottom) / 2, (left, top, right, bottom), findings

@@ -69,10 +69,8 @@ def evaluate_photos(
     exam = _Exam(loaded, album.nouns, baseline)
     photos = album.photos[:n]
     # The pool is filled first with the pictures that can be asked for.
-    wanted = {
-        index: sides for index, photo in enumerate(photos) if (sides := [*trials.sides(photo, album.nouns)])
-    }
-    pool = sorted(range(len(photos)), key=lambda index: index not in wanted)[:POOL]
+    sides = [list(trials.sides(photo, album.nouns)) for photo in photos]
+    pool = sorted(range(len(photos)), key=lambda index: not sides[index])[:POOL]
 
     cluster = Cluster(loaded.device)
     results = []
@@ -84,8 +82,8 @@ def evaluate_photos(
     outcomes = [outcome for own, _ in results for outcome in own]
     pooled = [results[index][1] for index in pool]
     for place, index in enumerate(pool):
-        if index in wanted:
-            outcomes += exam.retrieve(random.Random(index).choice(wanted[index]).true, place, pooled)
+        if sides[index]:
+            outcomes += exam.retrieve(random.Random(index).choice(sides[index]).true, place, pooled)
     return {**_rows(outcomes), "note": NOTE}
 
 
@@ -114,16 +112,16 @@ class _Exam:
         for sides in trials.sides(photo, self.nouns):
             true = judge(sides.true)
             mirrored = judge(sides.mirrored)
-            measures = {
+            measures: dict[str, float] = {
                 "true side wins": _standing(true) < _standing(mirrored),
                 "true accepted": true.holds,
                 "mirrored accepted": mirrored.holds,
                 "absent accepted": judge(sides.absent).holds,
                 "absent noun found": judge(sides.lacking).holds,
             }
-            yield f"sides, {name}", {**measures}
+            yield f"sides, {name}", measures
             if name != MODEL and set(sides.nouns) <= set(self.model.info.get("held_out", ())):
-                yield f"sides of held-out nouns, {name}", {**measures}
+                yield f"sides of held-out nouns, {name}", measures
         for noun, _, color in self.miner.colors(photo):
             findings = {each: judge(Description((trials.thing(noun, each),))) for each in COLORS}
             true = findings.pop(color)
