@@ -67,7 +67,8 @@ def test_reordering_a_tower_changes_only_its_blocks(blocks, pairs):
     edited = blocks.edit(image, wanted).image
     assert load_judge(BUNDLED / "blocks-judge").see([edited])[0].accepts(wanted)
     changed = np.argwhere((np.asarray(edited) != np.asarray(image)).any(2))[:, ::-1]
-    assert np.abs(changed[:, None] - truth.pixels).max(2).min(1).max() < 22
+    # A recoloured block also changes the tinge that it throws, for three of its radii of 14 pixels.
+    assert np.abs(changed[:, None] - truth.pixels).max(2).min(1).max() < 3 * 14
 
 
 def test_the_protocols_by_hand(pairs):
