@@ -37,6 +37,7 @@ def work(arguments, ready):
     make.SHARD = make.BATCH
     steps = {"find": 50, "name": 30}
     recipe.STAGES = [replace(stage, steps=steps.get(stage.name, 4)) for stage in recipe.STAGES]
+    recipe.PREDICATE_STAGES = [replace(stage, steps=4) for stage in recipe.PREDICATE_STAGES]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     ready.set()
     sys.exit(main(arguments))
