@@ -22,21 +22,10 @@ from wellposed.io.files import PathLike
 from wellposed.io.locating import opening
 from wellposed.io.pretrained import load_whole
 from wellposed.language.description import Description, Thing
+from wellposed.photos.nouns import COCO
 
 THRESHOLD = 0.1
 PICTURES = 4  # of each request
-OBJECTS = [
-    name.replace("_", " ")
-    for name in """
-    person bicycle car motorcycle airplane bus train truck boat traffic_light fire_hydrant stop_sign
-    parking_meter bench bird cat dog horse sheep cow elephant bear zebra giraffe backpack umbrella handbag tie
-    suitcase frisbee skis snowboard sports_ball kite baseball_bat baseball_glove skateboard surfboard
-    tennis_racket bottle wine_glass cup fork knife spoon bowl banana apple sandwich orange broccoli carrot
-    hot_dog pizza donut cake chair couch potted_plant bed dining_table toilet tv laptop mouse remote keyboard
-    cell_phone microwave oven toaster sink refrigerator book clock vase scissors teddy_bear hair_drier
-    toothbrush
-    """.split()
-]
 
 
 class Detector:
@@ -84,7 +73,7 @@ def scene_of(boxes: Sequence[SeenObject]) -> Scene:
 def requests(n: int, seed: int) -> list[Description]:
     """At least `n`, in runs of four alike."""
     rng = np.random.default_rng(seed)
-    different = [cases.sample_request(rng, OBJECTS, 1) for _ in range(0, n, PICTURES)]
+    different = [cases.sample_request(rng, COCO, 1) for _ in range(0, n, PICTURES)]
     return [request for request in different for _ in range(PICTURES)]
 
 
