@@ -60,7 +60,7 @@ def test_visor_from_known_findings():
     lone = boxes(("cat", 0.5, 1))
     scores = visor.visor([left_of("cat", "dog")] * 8, [right, right, right, wrong, right, wrong, lone, lone])
     assert [*scores.values()] == [0.5, 0.75, 4 / 6, 1, 0.5, 0.5, 0, 8]
-    assert len({*visor.OBJECTS}) == 80
+    assert len({*visor.COCO}) == 80
 
 
 def test_visor_takes_any_pair_of_boxes_and_not_only_the_surest():

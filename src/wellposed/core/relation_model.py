@@ -204,9 +204,10 @@ class RelationModel(Model, ABC):
             finished = carry_over(image, picture, edited.image)
             check = edited.check
             # A profile or transparency may not hold every new colour, and the verdict is about the file.
-            as_read = read_image(finished)
-            if not edit.changes and as_read.tobytes() != edited.image.tobytes():
-                (check,) = self.check_each([as_read], [edit.wanted])
+            if not edit.changes and finished is not edited.image:
+                as_read = read_image(finished)
+                if as_read.tobytes() != edited.image.tobytes():
+                    (check,) = self.check_each([as_read], [edit.wanted])
             return [Result(finished, text, seed, check, changes=edited.changes)]
 
         with working(self.device):
