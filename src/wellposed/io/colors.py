@@ -2,6 +2,7 @@
 
 import io
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageChops
@@ -131,7 +132,7 @@ def _unflattened(wanted: np.ndarray, opacity: np.ndarray) -> tuple[np.ndarray, n
 
 def _base_for(original: Image.Image, needs_color: bool, needs_alpha: bool) -> Image.Image:
     """A copy of the original's colours, in the mode nearest to its own that can hold the edit."""
-    info = {key: original.info[key] for key in COLOR_KEYS if key in original.info}
+    info: dict[Any, Any] = {key: original.info[key] for key in COLOR_KEYS if key in original.info}
     base = _colors_of(original)
     if base.mode == "L" and needs_color:
         base = in_srgb(original)
