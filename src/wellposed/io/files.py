@@ -20,7 +20,7 @@ LOCK = ".wellposed-lock"
 PARTIAL = ".partial-"
 
 
-def listed[Item](given: Item | Iterable[Item]) -> list[Item]:
+def listed(given: object) -> list[Any]:
     """For an option that takes several texts or paths. A single one is a list of one, and not its letters."""
     if isinstance(given, Iterable) and not isinstance(given, str):
         return list(given)

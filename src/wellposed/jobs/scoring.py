@@ -101,7 +101,7 @@ class _Scorer:
         by_picture: dict[Path, list[Case]] = {}
         for case in asked:
             by_picture.setdefault(case.path, []).append(case)
-        rows = {}
+        rows: dict[Case, Scored] = {}
         for path, cases in by_picture.items():
             try:
                 picture = open_reduced(self.model, path)

@@ -93,7 +93,7 @@ def _row(engine: Engine, item: Cast) -> list[int]:
     """The objects that are each beside the next across the screen, if that is all that is said of them."""
     directions = engine.tuning.directions
     links = set()
-    otherwise_placed = set()
+    otherwise_placed: set[int] = set()
     for name, arguments, negated in item.facts:
         across = 0 if negated else directions.get(name, (0, 0))[0]
         if across:

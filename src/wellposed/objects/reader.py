@@ -51,7 +51,7 @@ class ObjectReader:
             named = words.thing(kind).values
             findings = {value: Finding(value in named, energy) for value, energy in zip(values, energies)}
             seen.append(SeenObject(dict(named), x, y, (left, top, right, bottom), findings))
-        odds = {}
+        odds: dict[str, np.ndarray] = {}
         for arity, table in enumerate((reading.places, reading.odds, reading.triples), 1):
             odds.update(zip(words.relations_of(arity), np.moveaxis(table.cpu().numpy(), -1, 0)))
         unlearned = self.engine.tuning.unlearned

@@ -104,8 +104,8 @@ class Original:
     def _read(self, image: Image.Image, staying: list[int], changed: np.ndarray) -> Estimate:
         edges = Edges(np.asarray(image, np.float32) / 255, self.camera, _grown(changed))
         solids = [self.solids[index] for index in staying]
-        for solid in solids:
-            edges.explain(solid, mask_of(self.camera, solid, 1.05))
+        for known in solids:
+            edges.explain(known, mask_of(self.camera, known, 1.05))
         rng = np.random.default_rng(0)
         while (solid := self._next_solid(edges, solids, changed, rng)) is not None:
             solids.append(solid)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from wellposed.core.relation_model import RelationModel
 from wellposed.errors import InputError
-from wellposed.evaluation.edits.originals import load_originals
+from wellposed.evaluation.edits.originals import Original, load_originals
 from wellposed.evaluation.edits.requests import KINDS, Request, Requests, kinds_of
 from wellposed.evaluation.edits.verdicts import Comparison
 from wellposed.evaluation.judges.detector import DetectorJudge, Estimate
@@ -78,10 +78,7 @@ def load_cases(
     if model.kind != "objects" or world is None:
         raise InputError("Edits are scored for an objects model of a rendered world, such as clevr.")
     if data is not None and is_original:
-        return [
-            Case(o.open, o.truth, o.see, lambda rng, o=o: o.reads_withheld(rng.integers(len(o.solids))))
-            for o in load_originals(Path(data), world)
-        ]
+        return [_case_of(original) for original in load_originals(Path(data), world)]
     judge = choose_judge(model, None, world)
     if data is None:
         sets = testsets.built_in(world, -(-n // testsets.PICTURED), seed, Cluster(model.device))
@@ -132,3 +129,10 @@ def try_edit(
         "far_pixels": comparison.keeps_far_pixels(image, result.image),
         "own_check": result.ok,
     }
+
+
+def _case_of(original: Original) -> Case:
+    def is_read_right(rng: np.random.Generator) -> bool:
+        return original.reads_withheld(int(rng.integers(len(original.solids))))
+
+    return Case(original.open, original.truth, original.see, is_read_right)

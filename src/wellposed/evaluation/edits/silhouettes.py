@@ -166,7 +166,7 @@ class Edges:
         ys = places[..., 1].clip(0, self.camera.size[1] - 1)
         facing = np.einsum("nrkc,rc->nrk", self.directions[ys, xs], rays) ** 2
         votes = (self.strength[ys, xs] * facing).max(2).mean(1)
-        starts = []
+        starts: list[np.ndarray] = []
         while len(starts) < most and votes.max(initial=0) > 0.33:
             best = votes.argmax()
             starts.append(pixels[best])

@@ -54,14 +54,15 @@ class Trial:
 
     def judge_scores(self, tests: list[TestSet]) -> Scores:
         """Per relation, on true pictures, which are first reduced if the model's are smaller."""
-        cases = []
+        cases: list[dict[str, bool]] = []
         for test in tests:
             own, images = self._own(test)
             sights = self.judge.see([resized(image, min(image.size, self.model.size)) for image in images])
             for index, sight in zip(own, sights):
                 cases += _questions(test, index, sight, np.random.default_rng([self.seed, index]))
         scores = self._shares(cases)
-        scores["n"] = sum(self.cluster.gather([sum("accepts_true" in case for case in cases)]))
+        directed = [case for case in cases if "accepts_true" in case]
+        scores["n"] = sum(self.cluster.gather([len(directed)]))
         return scores
 
     def _judged(self, outcomes: list[Outcome]) -> tuple[list[dict[str, bool]], Sequence[Sight]]:

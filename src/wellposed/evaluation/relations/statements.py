@@ -39,7 +39,7 @@ class Asker:
         self.matcher = Matcher(truth.scene(MARGIN), self.words)
 
     def _pick[Item](self, items: Sequence[Item]) -> Item:
-        return items[self.rng.integers(len(items))]
+        return items[int(self.rng.integers(len(items)))]
 
     def _holds(self, fact: Fact) -> bool:
         return self.matcher.fact(fact, fact.arguments).holds

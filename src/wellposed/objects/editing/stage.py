@@ -173,5 +173,6 @@ def _usual_proportions(examples: Examples, height: int) -> tuple[np.ndarray, np.
         fit = np.linalg.lstsq(terms * weights[:, None], log_radii * weights)[0]
         weights = 1 / (abs(terms @ fit - log_radii) + 0.01)
     effects = np.split(fit[2:], np.cumsum(counts)[:-1])
-    doubts = [[0.4, 0.6 * abs(fit[1]) + 0.001], *(np.full(len(part), part.std()) for part in effects)]
+    doubts = [np.array([0.4, 0.6 * abs(fit[1]) + 0.001])]
+    doubts += [np.full(len(part), part.std()) for part in effects]
     return fit, np.concatenate(doubts)

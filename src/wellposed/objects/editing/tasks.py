@@ -267,7 +267,7 @@ class TaskMaker:
             fixed = {c.object: dict(c.values) for c in edit.changes if isinstance(c, Alter)}
         else:
             fixed = {index: dict(thing.values) for index, thing in enumerate(edit.wanted.objects)}
-        open_ones = {}
+        open_ones: dict[tuple[int, str], bool] = {}
         for position, fact in product((0, 1), edit.wanted.facts):
             if is_comparison(fact.predicate) and fact.arguments[position] in fixed:
                 index = fact.arguments[position]

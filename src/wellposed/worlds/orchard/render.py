@@ -1,9 +1,14 @@
 """Paints an orchard scene. Shapes are signed distances, which gives smooth edges."""
 
+from typing import Any
+
 import numpy as np
 
 from wellposed.worlds.orchard.scenes import KINDS, SIZE, Branch, Color, Fruit, Scene
 
+# As arrays, these would send mypy through NumPy's overloads for many minutes in the formulas below.
+Y: Any
+X: Any
 Y, X = np.mgrid[:SIZE, :SIZE].astype(np.float32) + 0.5
 BARK = (96, 72, 54)
 STALK = (62, 48, 36)
@@ -59,8 +64,8 @@ def _stalk(canvas: np.ndarray, fruit: Fruit, branch: Branch) -> None:
 def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
     kind = KINDS[fruit.kind]
     # The fruit's own axes, on which its outline is near the unit circle.
-    u = (X - fruit.x) / (fruit.scale * kind.half_width)
-    v = (Y - fruit.y) / (fruit.scale * kind.half_height)
+    u: Any = (X - fruit.x) / (fruit.scale * kind.half_width)
+    v: Any = (Y - fruit.y) / (fruit.scale * kind.half_height)
     if fruit.kind == "pear":
         u = u / (0.8 + 0.27 * np.tanh(3 * v))
     radius = np.hypot(u, v)
@@ -70,5 +75,6 @@ def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
         radius += 0.13 * v**2 * (1 - np.exp(-25 * u**2))
     color = _shaded(kind.color, (1.06 - 0.13 * np.hypot(u + 0.35, v + 0.4) ** 1.5).clip(0, 1))
     # A highlight at the upper left.
-    color += (255 - color) * 0.6 * np.exp(-14 * ((u + 0.38) ** 2 + (v + 0.3) ** 2))
+    from_highlight = (u + 0.38) ** 2 + (v + 0.3) ** 2
+    color += (255 - color) * 0.6 * np.exp(-14 * from_highlight)
     _paint(canvas, (radius - 1) * kind.half_width, color)
