@@ -1,14 +1,9 @@
 """Paints an orchard scene. Shapes are signed distances, which gives smooth edges."""
 
-from typing import Any
-
 import numpy as np
 
 from wellposed.worlds.orchard.scenes import KINDS, SIZE, Branch, Color, Fruit, Scene
 
-# As arrays, these would send mypy through NumPy's overloads for many minutes in the formulas below.
-Y: Any
-X: Any
 Y, X = np.mgrid[:SIZE, :SIZE].astype(np.float32) + 0.5
 BARK = (96, 72, 54)
 STALK = (62, 48, 36)
@@ -44,7 +39,8 @@ def _paint(canvas: np.ndarray, distance: np.ndarray, color: np.ndarray) -> None:
 def _sky(rng: np.random.Generator) -> np.ndarray:
     zenith = _shaded(ZENITH) + _shaded((36, 22, 6), rng.random())
     canvas = zenith + (_shaded(HORIZON) - zenith) * (Y / SIZE)
-    hill = SIZE - 6 + 2.5 * np.sin(X / 11 + rng.uniform(0, 2 * np.pi))
+    wave = np.sin(X / 11 + rng.uniform(0, 2 * np.pi))
+    hill = SIZE - 6 + 2.5 * wave
     _paint(canvas, (hill - Y) / 2.5, _shaded(HILL))
     return canvas
 
@@ -52,29 +48,38 @@ def _sky(rng: np.random.Generator) -> np.ndarray:
 def _leaf(canvas: np.ndarray, x: float, y: float, turn: float) -> None:
     along = (X - x) * np.sin(turn) - (Y - y) * np.cos(turn) - 6.5
     across = (X - x) * np.cos(turn) + (Y - y) * np.sin(turn)
-    _paint(canvas, np.hypot(along, abs(across) + 6) - 8.8, _shaded(LEAF, 1 + 0.06 * across))
+    from_centre = np.hypot(along, abs(across) + 6)
+    _paint(canvas, from_centre - 8.8, _shaded(LEAF, 1 + 0.06 * across))
 
 
 def _stalk(canvas: np.ndarray, fruit: Fruit, branch: Branch) -> None:
     end = branch.y(X) if fruit.attached else fruit.top - STUB
     sideways = abs(X - fruit.x - fruit.lean * (fruit.y - Y)) - 1.2
-    _paint(canvas, np.maximum(sideways, np.maximum(end - Y, Y - fruit.y)), _shaded(STALK))
+    lengthways = np.maximum(end - Y, Y - fruit.y)
+    distance = np.maximum(sideways, lengthways)
+    _paint(canvas, distance, _shaded(STALK))
 
 
 def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
     kind = KINDS[fruit.kind]
     # The fruit's own axes, on which its outline is near the unit circle.
-    u: Any = (X - fruit.x) / (fruit.scale * kind.half_width)
-    v: Any = (Y - fruit.y) / (fruit.scale * kind.half_height)
+    u = (X - fruit.x) / (fruit.scale * kind.half_width)
+    v = (Y - fruit.y) / (fruit.scale * kind.half_height)
     if fruit.kind == "pear":
-        u = u / (0.8 + 0.27 * np.tanh(3 * v))
+        swelling = np.tanh(3 * v)
+        u = u / (0.8 + 0.27 * swelling)
     radius = np.hypot(u, v)
     if fruit.kind in ("apple", "cherry", "peach"):  # a dimple at the stalk
-        radius += 0.2 * np.exp(-9 * u**2) * (-v).clip(0, 1)
+        dimple = np.exp(-9 * u**2)
+        radius += 0.2 * dimple * (-v).clip(0, 1)
     if fruit.kind in ("lemon", "lime"):  # pointed ends
-        radius += 0.13 * v**2 * (1 - np.exp(-25 * u**2))
-    color = _shaded(kind.color, (1.06 - 0.13 * np.hypot(u + 0.35, v + 0.4) ** 1.5).clip(0, 1))
+        tip = np.exp(-25 * u**2)
+        radius += 0.13 * v**2 * (1 - tip)
+    from_light = np.hypot(u + 0.35, v + 0.4)
+    light = 1.06 - 0.13 * from_light**1.5
+    color = _shaded(kind.color, light.clip(0, 1))
     # A highlight at the upper left.
     from_highlight = (u + 0.38) ** 2 + (v + 0.3) ** 2
-    color += (255 - color) * 0.6 * np.exp(-14 * from_highlight)
+    highlight = np.exp(-14 * from_highlight)
+    color += (255 - color) * 0.6 * highlight
     _paint(canvas, (radius - 1) * kind.half_width, color)
