@@ -2,9 +2,8 @@
 
 import sys
 
-from wellposed.images import grid, write_png
-
 import wellposed
+from wellposed.io.images import grid, write_png
 
 DESCRIPTIONS = [
     "a red cube left of a blue sphere",

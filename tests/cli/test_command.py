@@ -136,6 +136,11 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, line, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_the_demo_writes_its_grid(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples" / "demo.py", tmp_path / "demo.png"], check=True)
+    assert Image.open(tmp_path / "demo.png").width > 7 * 128
+
+
 def test_help_loads_no_heavy_library():
     result = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "wellposed", "--help"], capture_output=True
