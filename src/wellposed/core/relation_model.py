@@ -23,7 +23,7 @@ from wellposed.errors import InputError
 from wellposed.fitting.cluster import Cluster
 from wellposed.io import storage
 from wellposed.io.files import PathLike
-from wellposed.io.images import Picture, carry_over, read_image, require_size
+from wellposed.io.images import Picture, carry_over, read_image, require_size, resized
 from wellposed.language.consistency import canonical, require_possible
 from wellposed.language.description import Description, Thing
 from wellposed.language.edits import Edit
@@ -42,6 +42,7 @@ class Drawing(NamedTuple):
     image: Image.Image
     frames: tuple[Image.Image, ...] = ()  # those that led to it, if they were asked for
     scene: Scene | None = None  # what was painted, if it was asked for
+    layout: Any = None  # from which the engine can paint it again
 
 
 class Edited(NamedTuple):
@@ -90,10 +91,31 @@ class RelationModel(Model, ABC):
         """The width and height of the pictures that it generates."""
         return self.engine.size
 
+    @property
+    def largest_size(self) -> int:
+        """The largest `size` that `generate` takes."""
+        return max(self.size)
+
+    def size_for(self, size: int | None) -> tuple[int, int]:
+        """The width and height of its pictures when their longer side is `size`, which it may refuse."""
+        own = max(self.size)
+        if size is None or size == own:
+            return self.size
+        self._require_size(size)
+        width, height = self.size
+        return round(width * size / own), round(height * size / own)
+
+    def _require_size(self, size: int) -> None:
+        raise InputError(f"{self.title} draws only at its own size, which is {max(self.size)} px.")
+
     @cached_property
     def fingerprint(self) -> str:
         choices = json.dumps([self.size, self.settings(), self.vocabulary.to_json()], default=str)
         return f"{fingerprint(self.engine)}{zlib.crc32(choices.encode()):08x}"
+
+    def fingerprint_at(self, size: int | None) -> str:
+        """`fingerprint`, with whatever else decides its pictures of this size."""
+        return self.fingerprint if self.size_for(size) == self.size else f"{self.fingerprint}-{size}"
 
     @cached_property
     def domain(self) -> Domain:
@@ -143,6 +165,9 @@ class RelationModel(Model, ABC):
 
         A picture that fails the model's own check is sampled again, up to `retries` times; see `Result.ok`.
         `record` keeps the sampling in `Result.frames`, and `annotate` what was painted in `Result.scene`.
+        `size` is the longer side in pixels, up to `largest_size`. A seed has one layout at every size.
+
+            model.generate("a red cube left of a blue sphere", n=4, size=512)
         """
         return list(self.stream(description, n, **options))
 
@@ -155,17 +180,33 @@ class RelationModel(Model, ABC):
         retries: int = RETRIES,
         record: bool = False,
         annotate: bool = False,
+        size: int | None = None,
     ) -> Iterator[Result]:
         """`generate`, a picture at a time. Every description is checked before it starts."""
-        return draw_each(
+        self.size_for(size)
+        texts = [description] if isinstance(description, str | Description) else description
+        # Tries are judged at the model's own size, so that the size has no say in which one is kept.
+        results = draw_each(
             partial(self.draw_once, record=record, annotate=annotate),
-            description,
+            texts,
             n,
             seed=seed,
             retries=retries,
             at_once=RECORDED_BATCH if record else BATCH,
             require=self.parse_drawable,
         )
+        return (self.at_size(result, texts[index // n], size) for index, result in enumerate(results))
+
+    def at_size(self, result: Result, description: Text, size: int | None) -> Result:
+        """A result that it drew of `description`, painted at another size and checked again."""
+        shape = self.size_for(size)
+        if shape == result.image.size:
+            return result
+        with working(self.device):
+            drawing = self.repaint(result.layout, size, annotate=result.scene is not None)
+            (check,) = self.check_each([drawing.image], [self.parse_drawable(description)])
+        frames = tuple(resized(frame, shape) for frame in result.frames)
+        return replace(result, image=drawing.image, check=check, frames=frames, scene=drawing.scene)
 
     def draw_once(
         self, requests: list[Request], attempt: int, record: bool = False, annotate: bool = False
@@ -180,7 +221,7 @@ class RelationModel(Model, ABC):
             drawings = self.draw(wanted, rngs, record, annotate)
             checks = self.check_each([drawing.image for drawing in drawings], asked)
         return [
-            Result(drawing.image, self.wording(text), seed, check, frames=drawing.frames, scene=drawing.scene)
+            Result(seed=seed, description=self.wording(text), check=check, **drawing._asdict())
             for (seed, text), drawing, check in zip(requests, drawings, checks)
         ]
 
@@ -236,6 +277,10 @@ class RelationModel(Model, ABC):
         self, wanted: list[Description], rngs: list[np.random.Generator], record: bool, annotate: bool
     ) -> list[Drawing]:
         """One try at each picture."""
+
+    def repaint(self, layout: Any, size: int | None, annotate: bool) -> Drawing:
+        """The layout of one of its drawings, at a size that `size_for` allows."""
+        raise NotImplementedError
 
     @abstractmethod
     def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:

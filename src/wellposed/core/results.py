@@ -71,6 +71,7 @@ class Result:
     frames: tuple[Image.Image, ...] = ()  # the sampling, if it was asked for
     scene: Scene | None = None  # what was painted, if it was asked for
     changes: tuple[str, ...] = ()  # what an edit did, such as "moved the red cube"
+    layout: Any = field(default=None, repr=False, compare=False)  # from which an objects model painted it
 
     @property
     def ok(self) -> bool:

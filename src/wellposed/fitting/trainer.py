@@ -1,6 +1,7 @@
 """The one training loop: seeding, rate schedule, loss scaling, checkpoints, resume, rollback and progress."""
 
 import logging
+import math
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -212,9 +213,11 @@ class Trainer:
         for solver in run.solvers:
             run.scaler.unscale_(solver)
         norm = nn.utils.clip_grad_norm_(run.module.parameters(), stage.clip)
+        # Both are read at once, since each read waits for a GPU.
+        value, size = torch.stack([total, norm.to(total)]).tolist()
         # While there is a scale left to halve, a gradient that overflows only costs its step.
-        if not total.isfinite() or not (norm.isfinite() or run.scaler.get_scale() > 1):
-            what = "gradient" if total.isfinite() else "loss"
+        if not math.isfinite(value) or not (math.isfinite(size) or run.scaler.get_scale() > 1):
+            what = "gradient" if math.isfinite(value) else "loss"
             raise Diverged(
                 f"Training stopped at step {run.step + 1} of {stage.name!r}: the {what} is not finite."
             )
@@ -223,7 +226,7 @@ class Trainer:
             run.scaler.step(solver)
             solver.zero_grad()
         run.scaler.update()
-        run.losses.append(total.item())
+        run.losses.append(value)
         run.step += 1
 
     def _agree(self, module: nn.Module, loss: Tensor, batches: int) -> None:

@@ -20,13 +20,16 @@ from wellposed.language.description import Description, Fact, Thing
 from wellposed.language.edits import Edit
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import to_image
-from wellposed.objects import generating
+from wellposed.nn.resampling import pixel_centres
+from wellposed.objects import generating, painter
 from wellposed.objects.casting import cast, has_logic
 from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
 from wellposed.objects.reader import ObjectReader
 from wellposed.objects.tuning import Tuning
 lazy from wellposed.objects.editing import editor
+
+SMALLEST_SIZE = 64  # below this, objects are too small to be read
 
 
 class ObjectModel(RelationModel):
@@ -48,6 +51,14 @@ class ObjectModel(RelationModel):
 
     def settings(self) -> dict[str, Any]:
         return {"tuning": asdict(self.engine.tuning)}
+
+    @property
+    def largest_size(self) -> int:
+        return 512
+
+    def _require_size(self, size: int) -> None:
+        if not isinstance(size, int) or not SMALLEST_SIZE <= size <= self.largest_size:
+            raise InputError(f"This model paints sizes from {SMALLEST_SIZE} to {self.largest_size} px.")
 
     @cached_property
     def examples(self) -> Examples:
@@ -92,14 +103,38 @@ class ObjectModel(RelationModel):
         self, wanted: list[Description], rngs: list[np.random.Generator], record: bool, annotate: bool
     ) -> list[Drawing]:
         drawings = []
-        for layouts in generating.lay_out(self.engine, self.examples, wanted, rngs, record):
-            *frames, image = (resized(to_image(self.engine.draw(layout)), self.size) for layout in layouts)
-            drawings.append(Drawing(image, tuple(frames), self._painted(layouts[-1]) if annotate else None))
+        for *steps, layout in generating.lay_out(self.engine, self.examples, wanted, rngs, record):
+            frames = tuple(self.paint(step) for step in steps)
+            drawings.append(self.repaint(layout, None, annotate)._replace(frames=frames))
         return drawings
 
-    def _painted(self, layout: Objects) -> Scene:
-        objects = layout.take(layout.boxes[:, 0].argsort())
-        return self.reader.scene(self.engine.reading_of(objects), self.size, outlined=True)
+    def repaint(self, layout: Objects, size: int | None, annotate: bool) -> Drawing:
+        scene = self.scene_of(layout.take(layout.boxes[:, 0].argsort()), size) if annotate else None
+        return Drawing(self.paint(layout, size), scene=scene, layout=layout)
+
+    def paint(self, layout: Objects, size: int | None = None) -> Image.Image:
+        """The picture of a layout, such as `Result.layout`. Nothing in it is random."""
+        with working(self.device):
+            return resized(to_image(self.engine.draw(layout)), self.size_for(size))
+
+    def masks(self, layout: Objects, size: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Where (N, H, W) `paint` shows each object, and where it would if nothing hid it."""
+        width, height = self.size_for(size)
+        if not len(layout.boxes):
+            return np.zeros((0, height, width), bool), np.zeros((0, height, width), bool)
+        with working(self.device):
+            sprites = self.engine.sprites(layout)
+            xs, ys = (
+                pixel_centres(a, a / b, self.device) for a, b in zip((width, height), self.engine.frame)
+            )
+            whole = painter.place(sprites, layout.boxes, ys, xs)[1] > 0.5
+            visible = painter.visibility(whole.float(), painter.in_front(sprites.nearness)) > 0.5
+        return visible.cpu().numpy(), whole.cpu().numpy()
+
+    def scene_of(self, layout: Objects, size: int | None = None) -> Scene:
+        """A layout's objects, in its order, with their relations and their boxes in the picture's pixels."""
+        with working(self.device):
+            return self.reader.scene(self.engine.reading_of(layout), self.size_for(size), outlined=True)
 
     def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:
         return editor.edits(self.reader, self.examples, image, edit, seed)
