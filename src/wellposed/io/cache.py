@@ -70,12 +70,13 @@ def _bytes_used(database: sqlite3.Connection) -> int:
 
 
 @contextmanager
-def open_cache(enabled: bool = True) -> Iterator[Cache]:
-    """One that is not `enabled` holds nothing."""
-    if not enabled:
+def open_cache(where: bool | Path = True) -> Iterator[Cache]:
+    """The one in that folder, or with True the usual one. With False it holds nothing."""
+    if not where:
         yield Cache(None)
         return
-    path = cache_folder() / f"pictures-{FORMAT_VERSION}.sqlite"
+    folder = where if isinstance(where, Path) else cache_folder()
+    path = folder / f"pictures-{FORMAT_VERSION}.sqlite"
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)  # it tells what is in private pictures

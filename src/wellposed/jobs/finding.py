@@ -21,11 +21,12 @@ BATCH = 64
 
 
 def find(
-    text: str, folder: PathLike, *, model: Model | PathLike = "photos", cache: bool = True
+    text: str, folder: PathLike, *, model: Model | PathLike = "photos", cache: bool | Path = True
 ) -> list[Scored]:
     """Every picture in and under the folder: those of which the text holds, then the rest, each by energy.
 
     Pictures that cannot be read come last. What the detector saw is cached, so later searches skip it.
+    `cache` is False for none, or a Path for one in that folder.
 
         best = wellposed.find("a dog on a sofa", "Pictures")[0].image
     """
@@ -33,12 +34,12 @@ def find(
     reading_model = load_reading_model(model)
     description = reading_model.parse(text)
     cluster = Cluster(reading_model.device)
-    with open_cache(cache and isinstance(reading_model.reader, TwoStepReader)) as store:
+    with open_cache(isinstance(reading_model.reader, TwoStepReader) and cache) as store:
         search = _Search(reading_model, text, description, store)
         rows = list(
             cluster.progress(in_batches(search.batch, paths, BATCH, cluster), "searching", len(paths))
         )
-    return sorted(rows, key=lambda row: (row.holds is None, not row.holds, row.energy or 0))
+    return sorted(rows, key=Scored.best_first)
 
 
 class _Search:

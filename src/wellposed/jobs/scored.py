@@ -30,6 +30,10 @@ class Scored:
     outcomes: dict[str, list[bool]] = field(default_factory=dict, repr=False)
     marks: tuple[Mark, ...] = field(default=(), repr=False)  # the objects that the verdict is about
 
+    def best_first(self) -> tuple[bool, bool, float]:
+        """A key to sort by: those that hold, then the rest, each by energy, and last the unread."""
+        return self.holds is None, not self.holds, self.energy or 0
+
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("image", "text", "holds", "energy", "reason")}
 

@@ -132,10 +132,13 @@ class CocoDetector:
         self.dtype = precision_for(device)
 
     @cached_property
+    def folder(self) -> Path:
+        return fetch(SECOND_OPINION, NETWORK_FILES)
+
+    @cached_property
     def network(self) -> Any:
-        folder = fetch(SECOND_OPINION, NETWORK_FILES)
-        with _loading(folder):
-            network = load_whole(transformers.DetrForObjectDetection, folder)
+        with _loading(self.folder):
+            network = load_whole(transformers.DetrForObjectDetection, self.folder)
         fold_batch_norms(network.model.backbone)
         network.to(self.device).requires_grad_(False)
         network.model.to(self.dtype, memory_format=torch.channels_last)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import batched
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,10 @@ class PhotoReader:
         detector = self.detector
         parts = [stored.VERSION, detector.fingerprint, detector.area, self.settings.detr_pixels]
         return "-".join(map(str, ["photos", *parts, detector.device.type, detector.dtype]))
+
+    def download(self) -> list[Path]:
+        """The detectors' folders. Otherwise the first picture fetches them, while other threads wait."""
+        return [detector.folder for detector in (self.detector, self.second) if detector]
 
     def read(self, images: Sequence[Image.Image], things: Sequence[Sequence[Thing]]) -> list[Scene]:
         return [self.scenes(self.features([image]), asked)[0] for image, asked in zip(images, things)]
