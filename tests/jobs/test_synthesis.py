@@ -12,8 +12,9 @@ from PIL import Image
 
 import wellposed
 from wellposed.core.datasets import load_dataset
-from wellposed.io.files import locked, write_json_lines
+from wellposed.io.files import locked
 from wellposed.jobs import synthesis
+from wellposed.jobs.sets.rows import write_indexes
 from wellposed.language.consistency import canonical, require_possible
 from wellposed.language.variations import random_description
 
@@ -84,14 +85,14 @@ def contents(folder):
 
 @pytest.fixture
 def half_done(tmp_path, model, monkeypatch):
-    def stop_at_the_second(plan, wanted, passing=synthesis._passing):
+    def stop_at_the_second(plan, wanted, passing=synthesis.passing):
         if wanted.start:
             raise KeyboardInterrupt
         return passing(plan, wanted)
 
     monkeypatch.setattr(synthesis, "BATCH", 2)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(synthesis, "_passing", stop_at_the_second)
+        patch.setattr(synthesis, "passing", stop_at_the_second)
         wellposed.synthesize(tmp_path / "half", 3, model=model)
     return tmp_path / "half"
 
@@ -145,8 +146,8 @@ def test_overwrite_spares_other_data_sets(tmp_path, model, name):
 
 def test_a_set_begun_by_the_first_release_resumes(model, half_done):
     record = json.loads((half_done / "dataset.json").read_text())
-    del record["weights"], record["vocabulary"]
-    (half_done / "dataset.json").write_text(json.dumps(record))
+    first_record = {key: record[key] for key in ("n", "relations", "seed", "descriptions", "model")}
+    (half_done / "dataset.json").write_text(json.dumps({"format_version": 1, **first_record}))
     (half_done / ".parts" / "0.jsonl").write_text(
         '{"file_name": "00000.png", "text": "old", "relations": []}'
     )
@@ -191,8 +192,7 @@ def test_the_datasets_library_loads_columns_that_fill_late(tmp_path, monkeypatch
         empty | {"places": [{"subject": 0, "relation": "on the left"}]},
         empty | {"triples": [{"subject": 0, "relation": "between", "objects": [1, 2]}]},
     ]
-    write_json_lines(tmp_path / "part.jsonl", [empty] * 100 + late)
-    synthesis.write_index(tmp_path / "set" / "metadata.jsonl", [tmp_path / "part.jsonl"])
+    write_indexes({tmp_path / "set" / "metadata.jsonl": lambda: [empty] * 100 + late})
     shutil.copy(SAMPLES / "synthetic" / "00000.png", tmp_path / "set")
     rows = hub_rows(tmp_path / "set", monkeypatch)
     assert len(rows) == 103

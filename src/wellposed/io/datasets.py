@@ -20,7 +20,9 @@ from wellposed.io.images import read_image, require_size, resized
 from wellposed.io.tables import read_records
 
 RECORD = "dataset.json"  # how a data set that wellposed wrote was made
-FORMAT_VERSION = 1  # of every data set that wellposed writes
+FORMAT_VERSION = 1  # of the data sets that wellposed renders
+SYNTHETIC_VERSION = 2  # of those that it generates
+SPLITS = ("train", "validation", "test")  # the folders of an imagefolder that is split
 INDEX_SUFFIXES = (".jsonl", ".csv")
 CAPTION_COLUMNS = ("text", "caption", "description", "prompt")
 LONGEST_SIDE = 256  # larger pictures in a folder are reduced as they are read
@@ -60,11 +62,19 @@ def find_index(source: PathLike) -> Path | None:
     return next(indexes, None)
 
 
+def find_indexes(folder: Path) -> list[Path]:
+    """The metadata file of an imagefolder, or those of all its splits."""
+    first = find_index(folder)
+    if first is not None and folder in (first, first.parent):
+        return [first]
+    return [index for split in SPLITS if (index := find_index(folder / split))]
+
+
 def require_known_version(source: Path) -> None:
     record = (source if source.is_dir() else source.parent) / RECORD
     # Other tools also write a dataset.json, without our version in it.
     if record.is_file() and '"format_version"' in read_text(record)[:100]:
-        read_versioned(record, FORMAT_VERSION)
+        read_versioned(record, max(FORMAT_VERSION, SYNTHETIC_VERSION))
 
 
 def read_rows(source: PathLike, *, strict: bool = True) -> Iterator[Row]:

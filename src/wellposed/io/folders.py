@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wellposed.errors import InputError
 from wellposed.io.files import PathLike
-from wellposed.io.images import is_picture
+from wellposed.io.images import MASK_SUFFIX, is_picture
 
 RUN_SUFFIX = ".run"  # of the folder in which a rule is learned, whose previews are not the user's pictures
 # Archivers, network drives and file systems put thumbnails and deleted files in these.
@@ -27,14 +27,14 @@ def find_pictures(
     """The pictures in a folder and under it, sorted. Linked folders are followed, and each is read once.
 
     It refuses a folder with no pictures or more than `most`, a subfolder that cannot be read, and a broken
-    link. Hidden and system entries are passed over, and `on_other` is told of every other file.
+    link. Hidden and system entries are passed over, and `on_other` is told of masks and other files.
     """
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Put the pictures in one.")
     pictures = []
     for path in _files_under(root):
-        if is_picture(path):
+        if is_picture(path) and not path.name.endswith(MASK_SUFFIX):
             pictures.append(path)
         elif on_other is not None:
             on_other(path)

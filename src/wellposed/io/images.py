@@ -18,6 +18,7 @@ from wellposed.io.files import PathLike, atomic
 from wellposed.io.notes import notes_of
 
 SIDE = 128  # relation models and judges work on pictures at the area of a square with this side
+MASK_SUFFIX = ".mask.png"  # of the file that numbers the objects of a generated picture
 SUFFIXES = (*BY_SUFFIX, ".pgm")  # PGM is only read, as it has no colours
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from wellposed.errors import InputError
-from wellposed.io.datasets import find_index, read_rows
+from wellposed.io.datasets import find_indexes, read_rows, require_known_version
 from wellposed.io.files import read_json
 from wellposed.io.folders import find_pictures
 from wellposed.io.images import is_picture, read_notes
@@ -22,8 +23,9 @@ class Case(NamedTuple):
 
 def cases_in(folder: Path) -> Iterator[Case]:
     """An imagefolder's rows in their order; or GenEval's layout; or pictures that hold their own prompts."""
-    if find_index(folder) is not None:
-        return _from_rows(folder)
+    if indexes := find_indexes(folder):
+        require_known_version(folder)
+        return chain.from_iterable(map(_from_rows, indexes))
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
     prompts = sorted(path for path in folder.glob("*/metadata.jsonl") if (path.parent / "samples").is_dir())
@@ -33,8 +35,8 @@ def cases_in(folder: Path) -> Iterator[Case]:
     return map(_from_notes, pictures)
 
 
-def _from_rows(folder: Path) -> Iterator[Case]:
-    for row in read_rows(folder, strict=False):
+def _from_rows(index: Path) -> Iterator[Case]:
+    for row in read_rows(index, strict=False):
         task = row.cells.get("tag")
         problem = row.problem and f"{row.index}, line {row.line}: {row.problem}"
         yield Case(row.path, row.caption, task if isinstance(task, str) else None, problem=problem)

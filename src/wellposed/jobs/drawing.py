@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -13,6 +13,7 @@ from typing import Any
 from PIL import Image
 
 from wellposed.core.model import Model
+from wellposed.core.relation_model import RelationModel
 from wellposed.core.results import Result
 from wellposed.errors import InputError
 from wellposed.fitting.cluster import Cluster
@@ -29,6 +30,14 @@ def side_files(path: Path, film: bool = False, attention: bool = False) -> list[
     """The names that wellposed chooses for what it writes beside a picture."""
     wanted = {".gif": film, ".attention.png": attention}
     return [path.with_suffix(suffix) for suffix, is_wanted in wanted.items() if is_wanted]
+
+
+def names_one_picture(out: str) -> bool:
+    """A name such as out.eps does too, though it is then refused: nobody means a folder by it."""
+    path = Path(out)
+    if not path.suffix or path.is_dir() or out.endswith(("/", "\\")):
+        return False
+    return path.suffix.lower() in SUFFIXES or path.suffix.lower() in {".svg", *Image.registered_extensions()}
 
 
 def require_free(paths: Iterable[Path]) -> None:
@@ -68,6 +77,12 @@ def save(result: Result, path: Path, notes: dict[str, str] | None = None) -> Non
     write_image(path, result.image, result.notes | (notes or {}))
 
 
+def _clear_captions(folder: Path) -> None:
+    """A data set's captions and boxes would pass for those of new pictures, so the set goes."""
+    if find_index(folder):
+        remove_set(folder)
+
+
 @dataclass
 class PictureJob:
     """`n` pictures of each text. `out` names one picture, or else a folder."""
@@ -79,8 +94,9 @@ class PictureJob:
     seed: int = 0
     options: dict[str, Any] = field(default_factory=dict)  # for the model's `stream`
 
-    def start(self, inputs: Sequence[PathLike], overwrite: bool) -> Iterator[tuple[Path, str]]:
-        """Refuses what cannot be done. Then it yields this process's pictures, each with its trouble."""
+    @contextmanager
+    def started(self, inputs: Sequence[PathLike], overwrite: bool) -> Iterator[Iterator[tuple[Path, str]]]:
+        """Refuses what cannot be done, and holds the folder. Gives this process's pictures and troubles."""
         # Every process checks the whole request, so that all refuse it or none.
         self.model.stream(self.texts, self.n, seed=self.seed, **self.options)
         if self.is_one_file:
@@ -90,8 +106,13 @@ class PictureJob:
         for folder in self.path(0).parents:
             if folder.is_file():
                 raise InputError(f"{folder} is a file, so {self.path(0)} cannot be written in it.")
-        self._require_room(inputs, overwrite)
-        return self._write(inputs, overwrite)
+        folder = Path(self.out)
+        with nullcontext() if self.is_one_file else self.cluster.locking(folder):
+            done = self._survey(inputs, overwrite)
+            if overwrite and not self.is_one_file:
+                self.cluster.once(lambda: _clear_captions(folder))
+            yield self._write(done)
+            self.cluster.gather([])  # the leader holds the lock until all are done
 
     @property
     def total(self) -> int:
@@ -107,20 +128,16 @@ class PictureJob:
 
     @cached_property
     def is_one_file(self) -> bool:
-        """A name such as out.eps is one too, though it is then refused: nobody means a folder by it."""
-        path = Path(self.out)
-        if not path.suffix or path.is_dir() or self.out.endswith(("/", "\\")):
-            return False
-        return path.suffix.lower() in SUFFIXES or path.suffix.lower() in {
-            ".svg",
-            *Image.registered_extensions(),
-        }
+        return names_one_picture(self.out)
 
     @cached_property
     def settings(self) -> str:
         """A digest of all that decides a picture, other than its text and seed."""
         rules = [Path(rule).read_bytes() for rule in self.options.get("rules", ())]
-        stated = repr([self.model.fingerprint, sorted(self.options.items()), rules])
+        weights = self.model.fingerprint
+        if isinstance(self.model, RelationModel):
+            weights = self.model.fingerprint_at(self.options.get("size"))
+        stated = repr([weights, sorted(self.options.items()), rules])
         return hashlib.sha256(stated.encode()).hexdigest()[:16]
 
     def path(self, index: int) -> Path:
@@ -137,40 +154,37 @@ class PictureJob:
         notes = notes_if_same(self.path(index), self.texts[index // self.n], self.seed + index)
         return notes if notes and (self.is_one_file or notes.get(SETTINGS) == self.settings) else None
 
-    def _require_room(self, inputs: Sequence[PathLike], overwrite: bool) -> None:
-        if not self.is_one_file and not Path(self.out).exists():
-            return
-        for index in range(self.total):
-            path = self.path(index)
-            beside = self._beside(path)
-            if path in beside:
-                raise InputError(
-                    f"--gif writes {path} beside the picture, so the picture needs another name."
-                )
-            for name in (path, *beside):
-                require_not_input(name, *inputs)
-            # The name of a single picture is the user's own choice.
-            if not overwrite and self._earlier(index) is None:
-                require_free(beside if self.is_one_file else [path, *beside])
+    def _survey(self, inputs: Sequence[PathLike], overwrite: bool) -> dict[int, str]:
+        """The troubles of this process's pictures that are there already. One's refusal stops all."""
+        done = {}
+        refusals = []
+        try:
+            for index in self.own:
+                notes = None if overwrite else self._earlier(index)
+                self._require_room(self.path(index), inputs, may_replace=overwrite or notes is not None)
+                if notes is not None and not self.is_one_file:
+                    done[index] = notes.get(TROUBLE, "")
+        except InputError as error:
+            refusals.append(str(error))
+        if refusals := self.cluster.gather(refusals):
+            raise InputError(refusals[0])
+        return done
 
-    def _write(self, inputs: Sequence[PathLike], overwrite: bool) -> Iterator[tuple[Path, str]]:
-        folder = Path(self.out)
-        with nullcontext() if self.is_one_file else self.cluster.locking(folder):
-            if not self.is_one_file:
-                self.cluster.once(lambda: self._claim(folder, inputs, overwrite))
-            may_keep = not overwrite and not self.is_one_file
-            earlier = ((index, self._earlier(index) if may_keep else None) for index in self.own)
-            for is_done, run in groupby(earlier, lambda pair: pair[1] is not None):
-                if is_done:
-                    yield from ((self.path(index), (notes or {}).get(TROUBLE, "")) for index, notes in run)
-                else:
-                    yield from self._draw([index for index, _ in run])
-            self.cluster.gather([])  # the leader holds the lock until all are done
+    def _require_room(self, path: Path, inputs: Sequence[PathLike], may_replace: bool) -> None:
+        beside = self._beside(path)
+        if path in beside:
+            raise InputError(f"--gif writes {path} beside the picture, so the picture needs another name.")
+        for name in (path, *beside):
+            require_not_input(name, *inputs)
+        if not may_replace:  # the name of a single picture is the user's own choice
+            require_free(beside if self.is_one_file else [path, *beside])
 
-    def _claim(self, folder: Path, inputs: Sequence[PathLike], overwrite: bool) -> None:
-        self._require_room(inputs, overwrite)  # another run may have ended since
-        if overwrite and find_index(folder):
-            remove_set(folder)  # or its captions and boxes would pass for those of the new pictures
+    def _write(self, done: dict[int, str]) -> Iterator[tuple[Path, str]]:
+        for is_done, run in groupby(self.own, done.__contains__):
+            if is_done:
+                yield from ((self.path(index), done[index]) for index in run)
+            else:
+                yield from self._draw(list(run))
 
     def _draw(self, indices: list[int]) -> Iterator[tuple[Path, str]]:
         """The indices follow one another."""

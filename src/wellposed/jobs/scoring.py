@@ -14,6 +14,7 @@ from wellposed.core.showing import Mark, marks_of_check
 from wellposed.errors import InputError
 from wellposed.fitting.cluster import Cluster
 from wellposed.io.cache import Cache, key_for, open_cache
+from wellposed.io.datasets import SPLITS
 from wellposed.io.files import PathLike
 from wellposed.jobs.cases import Case, cases_in
 from wellposed.jobs.measures import outcomes
@@ -39,7 +40,8 @@ def score(
 
 
 def default_model(folder: Path) -> str:
-    if (folder / "dataset.json").is_file() and (folder / "vocabulary.json").is_file():
+    root = folder.parent if folder.name in SPLITS else folder
+    if (root / "dataset.json").is_file() and (root / "vocabulary.json").is_file():
         raise InputError(f"{folder} is in one model's own words. Name the model, as in --model clevr.")
     return "photos"
 

@@ -94,9 +94,16 @@ def twin(description: Description, vocabulary: Vocabulary, rng: np.random.Genera
 
 
 def random_description(
-    vocabulary: Vocabulary, kinds: Sequence[Thing], relations: int, rng: np.random.Generator
+    vocabulary: Vocabulary,
+    kinds: Sequence[Thing],
+    relations: int,
+    rng: np.random.Generator,
+    choices: Sequence[Sequence[str]] = (),
 ) -> Description:
-    """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`."""
+    """Distinct facts that can all hold, about up to five connected objects, each another of the `kinds`.
+
+    `choices` lists, for each fact, the relations that it may state. By default, any directed one.
+    """
     names = directed(vocabulary) or vocabulary.relations_of(2)
     for _ in range(RESTARTS if names else 0):
         chosen = rng.choice(len(kinds), min(MOST_JOINED, len(kinds)), replace=False)
@@ -107,7 +114,8 @@ def random_description(
             grows = known < len(objects) and (known == 1 or rng.random() < 0.7)
             pair: tuple[int, ...] = (known if grows else int(rng.integers(known)), int(rng.integers(known)))
             pair = pair[:: rng.choice([1, -1])]
-            fact = Fact(names[int(rng.integers(len(names)))], pair)
+            allowed = choices[len(found.facts)] if choices else names
+            fact = Fact(allowed[int(rng.integers(len(allowed)))], pair)
             named = objects[: known + 1] if grows else objects[:known]
             longer = Description(tuple(named), (*found.facts, fact))
             is_new = len(canonical(longer, vocabulary).facts) == len(longer.facts)

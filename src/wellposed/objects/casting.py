@@ -58,7 +58,8 @@ def cast(examples: Examples, description: Description, rng: np.random.Generator,
     )
 
 
-def _fits(kind: Thing, thing: Thing) -> bool:
+def fits(kind: Thing, thing: Thing) -> bool:
+    """Whether the words of `thing` could mean an object of this kind."""
     return {*thing.values} <= {*kind.values} and not {*thing.excluded} & {*kind.values}
 
 
@@ -99,8 +100,8 @@ class _Search:
         groups = defaultdict(list)
         for attributes in examples.completions(thing, self.rng):
             kind = examples.thing(attributes)
-            if _fits(kind, thing):
-                counted = tuple(_fits(kind, count.thing) for count in self.description.counts)
+            if fits(kind, thing):
+                counted = tuple(fits(kind, count.thing) for count in self.description.counts)
                 groups[counted, tuple(map(kind.get, self.compared))].append(kind)
         return list(groups.values())
 
@@ -138,7 +139,7 @@ class _Search:
             index
             for index, kind in enumerate(kinds)
             if index not in anchors
-            and _fits(kind, count.thing)
+            and fits(kind, count.thing)
             and self._holds([_about(fact, index) for fact in comparisons], kinds)
         ]
 
@@ -146,7 +147,7 @@ class _Search:
         for count in self.description.counts:
             so_far = len(self._candidates(count, kinds))
             to_come = sum(
-                any(_fits(group[0], count.thing) for group in rest) for rest in self.options[len(kinds) :]
+                any(fits(group[0], count.thing) for group in rest) for rest in self.options[len(kinds) :]
             )
             if so_far + to_come < count.least:
                 return False

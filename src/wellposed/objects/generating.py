@@ -50,17 +50,14 @@ def _lay_out_alike(
     """Each request takes its first flawless chain. Taking the best would narrow the spread."""
     count = len(requests[0].cast.attributes)
     casts = [request.cast for request in requests for _ in range(CHAINS)]
-    attributes = torch.tensor([item.attributes for item in casts], device=engine.device)
-    signs = composing.sign_tables(engine, [item.facts + _side_by_side(engine, item) for item in casts], count)
-    problem = composing.Problem(attributes, signs, True, engine.tuning.margin)
+    problem = problem_for(engine, casts)
+    attributes = problem.attributes
     noise = np.concatenate([composing.draw_noise(request.rng, CHAINS, count) for request in requests], 1)
     history: list[Tensor] = []
     z = composing.arrange(
         engine, problem, torch.from_numpy(noise).to(engine.device), _in_line(engine, casts), history.append
     )
-    strain = composing.strain(engine, attributes, z, True).amax(1)
-    flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
-    flaws += composing.outside(engine.to_boxes(z), engine.frame).amax(1)
+    flaws = flaws_of(engine, problem, z)
     layouts = []
     for index, best in enumerate(flaws.view(-1, CHAINS).argmin(1).tolist()):
         chain = index * CHAINS + best
@@ -71,6 +68,21 @@ def _lay_out_alike(
         earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in steps]
         layouts.append([Objects(attributes[chain], step, codes) for step in (*earlier, boxes)])
     return layouts
+
+
+def problem_for(engine: Engine, casts: Sequence[Cast]) -> composing.Problem:
+    """A scene for each cast. All have the same number of objects."""
+    attributes = torch.tensor([item.attributes for item in casts], device=engine.device)
+    facts = [item.facts + _side_by_side(engine, item) for item in casts]
+    signs = composing.sign_tables(engine, facts, attributes.shape[1])
+    return composing.Problem(attributes, signs, True, engine.tuning.margin)
+
+
+def flaws_of(engine: Engine, problem: composing.Problem, z: Tensor) -> Tensor:
+    """How far (B,) each layout is from meeting its facts, standing properly and lying in the picture."""
+    strain = composing.strain(engine, problem.attributes, z, True).amax(1)
+    flaws = composing.shortfall(engine, problem, z) + (strain - engine.tuning.most_strain).relu()
+    return flaws + composing.outside(engine.to_boxes(z), engine.frame).amax(1)
 
 
 def _side_by_side(engine: Engine, item: Cast) -> list[Fact]:

@@ -1,4 +1,8 @@
-"""Draw pictures of a description. Repeat the command to resume."""
+"""Draw pictures of a description, or a data set of them. Repeat the command to resume.
+
+Example: wellposed generate "a red cube left of a blue sphere" --size 512 -o cube.png
+Example: wellposed generate --random 100 --twins --distractors 2 --masks -o pairs
+"""
 
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
@@ -21,8 +25,11 @@ from wellposed.cli.options import (
 )
 from wellposed.cli.output import complain, remark, report
 from wellposed.errors import InputError
-lazy from wellposed.jobs.drawing import PictureJob
+lazy from wellposed.core.model import Model
+lazy from wellposed.jobs.drawing import PictureJob, names_one_picture
 lazy from wellposed.models import load_relations
+
+DATA_SET = ("masks", "twins", "distractors", "splits", "hold_out")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,16 +41,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-n", type=int, default=1, help="pictures of each description; picture i has seed S + i"
     )
+    parser.add_argument("--size", type=int, metavar="PX", help="the longer side (default: the model's own)")
     add_seed(parser)
     add_model(parser)
     parser.add_argument(
         "--gif", action="store_true", help="also write the sampling, as a GIF beside each picture"
     )
-    add = parser.add_argument_group("synthetic data").add_argument
+    add = parser.add_argument_group("data sets", "Each of these makes OUT an imagefolder.").add_argument
+    add("--imagefolder", action="store_true", help="write captions, boxes and relations, also as COCO JSON")
+    add("--masks", action="store_true", help="write each object's visible mask, and how much is hidden")
+    add("--twins", action="store_true", help="give each picture a twin that differs in one relation")
+    add("--distractors", type=int, metavar="N", help="add N objects that the caption could not mean")
     add(
-        "--imagefolder",
-        action="store_true",
-        help="also write captions, boxes and relations to metadata.jsonl",
+        "--splits",
+        nargs="?",
+        const=True,
+        metavar="SHARES",
+        help="divide it into train, validation and test (default: 80/10/10)",
+    )
+    add(
+        "--hold-out",
+        action="append",
+        metavar="WHAT",
+        help='keep "red cube" or "3 relations" for the test split alone; repeatable',
     )
     add(
         "--relations", type=int, metavar="K", help="in each random description (default: 1, 2 and 3 by turns)"
@@ -55,7 +75,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     with descriptions_in(options.source) if options.source else nullcontext([options.description]) as texts:
-        if options.imagefolder or options.random is not None:
+        asked = given(options, "random", "imagefolder", *DATA_SET)
+        if any(value is not False for value in asked.values()):
             return _write_imagefolder(options, texts)
         return _write_pictures(options, texts)
 
@@ -63,18 +84,27 @@ def run(options: Namespace) -> int:
 def _write_pictures(options: Namespace, texts: list[str]) -> bool:
     refuse(options, "given descriptions", "relations")
     model = chosen_model(options)
-    settings = drawing_settings(options, model)
+    settings = drawing_settings(options, model) | _size_settings(options, model)
     job = PictureJob(model, texts, options.n, options.out, options.seed, settings)
-    written = job.start([*filter(None, [options.source]), *(options.rules or ())], options.overwrite)
-    if len(texts) == 1 and options.steering != 0:
-        remark(f"Read as: {model.reading(texts[0])}")
     failed = False
-    for path, trouble in tqdm(written, total=len(job.own), unit="picture", delay=2):
-        print(path)
-        if trouble:
-            complain(f"{path} {trouble}")
-            failed = True
+    with job.started([*filter(None, [options.source]), *(options.rules or ())], options.overwrite) as written:
+        if len(texts) == 1 and options.steering != 0:
+            remark(f"Read as: {model.reading(texts[0])}")
+        for path, trouble in tqdm(written, total=len(job.own), unit="picture", delay=2):
+            print(path)
+            if trouble:
+                complain(f"{path} {trouble}")
+                failed = True
     return failed
+
+
+def _size_settings(options: Namespace, model: Model) -> dict[str, int]:
+    if options.size is None:
+        return {}
+    if model.kind != "diffusion":
+        return {"size": options.size}
+    refuse(options, "use with --size, which makes a square picture", "width", "height")
+    return {"width": options.size, "height": options.size}
 
 
 def _write_imagefolder(options: Namespace, texts: list[str]) -> bool:
@@ -82,13 +112,15 @@ def _write_imagefolder(options: Namespace, texts: list[str]) -> bool:
     is_random = options.random is not None
     if is_random and options.n != 1:
         raise InputError("-n is not for --random, which draws one picture of each description.")
+    if names_one_picture(options.out):
+        raise InputError(f"A data set needs a folder, but {options.out} names one picture.")
     model = load_relations(options.model, options.device)
     left_out = wellposed.synthesize(
         options.out,
         options.random if is_random else options.n,
         model=model,
         descriptions=None if is_random else texts,
-        **given(options, "relations", "seed", "overwrite"),
+        **given(options, "relations", "seed", "size", "overwrite", *DATA_SET),
     )
     if options.description is not None:
         remark(f"Read as: {model.reading(options.description)}")

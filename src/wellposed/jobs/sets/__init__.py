@@ -1,0 +1,1 @@
+"""The parts of a synthetic data set: its plan, splits, captions, pictures and files."""
