@@ -149,3 +149,8 @@ def test_a_crowd_is_told_by_neighbours_and_a_small_scene_whole():
 
     assert first_phrase(7) == "left of 1, 2, 3, 4, 5, 6"
     assert first_phrase(20) == "left of 1, 2, 3, 4"
+
+
+def test_several_alike_things_share_one_verdict():
+    (verdict,) = row(seen("red")).check(Description((RED, RED))).verdicts
+    assert (verdict.statement, verdict.holds) == ("2 red objects", False)

@@ -10,7 +10,8 @@ from wellposed.errors import InputError
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.photos.captions import Miner
 from wellposed.photos.coco import read_album
-from wellposed.photos.nouns import search_for
+from wellposed.photos.nouns import LANDMARKS, SYNONYMS, search_for
+from wellposed.photos.qualities import unjudged
 
 THINGS = [("cat", 10, 10, 20, 20), ("couch", 0, 30, 80, 50), ("bowl", 85, 80, 10, 10)]
 
@@ -43,10 +44,23 @@ def test_a_caption_that_could_mean_either_of_two_things_teaches_nothing(tmp_path
 
 def test_nouns_find_their_way_to_detr():
     assert search_for("sofa") == search_for("couch")
+    assert search_for("little boy") == search_for("boy")
     assert search_for("teddy bear").tests == ()
     assert search_for("fire truck").classes == ("truck",)
     assert search_for("black and white cat").colors == ("black", "white")
     assert search_for("traffic cone").classes == ()
+
+
+def test_a_name_holds_no_quality():
+    for noun in (*LANDMARKS, *SYNONYMS, "frying pan", "traffic cone", "glass of milk", "black and white cat"):
+        assert unjudged(noun) == ([], noun)
+
+
+def test_qualities_are_told_from_the_name():
+    assert unjudged("old wooden park bench") == (["old", "wooden"], "park bench")
+    assert unjudged("huge hot dog") == (["huge"], "hot dog")
+    assert unjudged("toy fire truck") == (["toy"], "fire truck")
+    assert unjudged("man's hat") == (["man's"], "hat")
 
 
 @pytest.mark.parametrize("content", ["[]", '{"images": []}', '{"categories": [1]}', "{"])

@@ -94,6 +94,8 @@ def test_a_blank_picture_holds_nothing_and_no_network_is_asked(reading, monkeypa
         ("only a dog", "by name"),
         ("an object left of a dog", "by name"),
         ("a black man", "colour of a person"),
+        ("a wooden dog", 'judge "wooden" in "wooden dog". Ask for "dog"'),
+        ("a cat and no sleeping dog", "sleeping"),
     ],
 )
 def test_what_cannot_be_judged_is_refused(reading, text, cause):

@@ -4,6 +4,7 @@ The energy is the sum of its statements' energies, as Liu et al. (2021) compose 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
@@ -137,9 +138,16 @@ class Matcher:
             reason = "" if finding.holds else self._instead(description, fact, match.nearest)
             statement = words.sentence(description, fact)
             verdicts.append(self._verdict(description, match, statement, fact.arguments, finding, reason))
+        alike = defaultdict(list)
         for index in description.unrelated:
-            statement = words.noun_phrase(description.objects[index])
-            verdicts.append(self._verdict(description, match, statement, (index,), Finding(True, 0.0), ""))
+            alike[description.objects[index]].append(index)
+        for thing, indices in alike.items():
+            statement = (
+                words.noun_phrase(thing) if len(indices) == 1 else words.number_phrase(thing, len(indices))
+            )
+            verdicts.append(
+                self._verdict(description, match, statement, tuple(indices), Finding(True, 0.0), "")
+            )
         verdicts += [self._count_verdict(description, count, match.nearest) for count in description.counts]
         return Check(tuple(verdicts), match.finding.energy, self.scene)
 

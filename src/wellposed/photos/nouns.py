@@ -6,11 +6,11 @@ from typing import NamedTuple
 from wellposed.photos.colors import COLORS
 
 
-def _names(text: str) -> tuple[str, ...]:
+def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
 
-COCO = _names(
+COCO = names(
     """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
     stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe,
     backpack, umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat,
@@ -19,12 +19,12 @@ COCO = _names(
     potted plant, bed, dining table, toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven,
     toaster, sink, refrigerator, book, clock, vase, scissors, teddy bear, hair drier, toothbrush"""
 )
-EVERYDAY = COCO + _names(
+EVERYDAY = COCO + names(
     """tree, flower, house, door, window, lamp, mirror, pillow, plate, box, basket, hat, helmet, guitar,
     camera, candle, balloon, flag, towel, trash can"""
 )
 # Regions are kept if they look like any of these, so the list ranges over all that a picture may show.
-LANDMARKS = EVERYDAY + _names(
+LANDMARKS = EVERYDAY + names(
     """building, tower, bridge, fence, wall, roof, road, sidewalk, grass, bush, rock, mountain, sky, cloud,
     water, sand, snow, sign, pole, street light, wheel, stairs, shelf, cabinet, desk, curtain, rug, picture,
     poster, blanket, bag, shirt, jacket, pants, dress, shoe, glasses, glove, watch, face, hand, hair, leaf,
@@ -64,7 +64,14 @@ _SYNONYMS = {
     "teddy bear": "teddy, stuffed bear",
     "hair drier": "hair dryer, hairdryer",
 }
-SYNONYMS = {word: name for name, words in _SYNONYMS.items() for word in _names(words)}
+SYNONYMS = {word: name for name, words in _SYNONYMS.items() for word in names(words)}
+
+# The adjective says nothing more.
+REDUNDANT = {
+    f"{adjective} {noun}": noun
+    for adjective in ("young", "little", "small")
+    for noun in ("boy", "girl", "child", "kid", "baby", "puppy", "kitten")
+}
 
 # Nouns that take in COCO's and more besides.
 _BROADER = {
@@ -85,7 +92,7 @@ _BROADER = {
     "glove": "baseball glove",
     "mouse": "mouse",  # COCO's is a computer's
 }
-BROADER = {word: _names(names) for word, names in _BROADER.items()}
+BROADER = {word: names(narrower) for word, narrower in _BROADER.items()}
 
 # A kind of one of COCO's nouns, and the other kinds that it must look more like than.
 _KINDS = {
@@ -100,19 +107,7 @@ _KINDS = {
     "mug": ("cup", "cup"),
     "smartphone": ("cell phone", "cell phone"),
 }
-KINDS = {word: (name, _names(rivals)) for words, (name, rivals) in _KINDS.items() for word in _names(words)}
-
-# An adjective must also fit about as well as the others of its group.
-CONTRASTS = [
-    _names(group)
-    for group in (
-        "young, old",
-        "open, closed",
-        "empty, full",
-        "wooden, metal, plastic",
-        "striped, spotted, plain",
-    )
-]
+KINDS = {word: (name, names(rivals)) for words, (name, rivals) in _KINDS.items() for word in names(words)}
 
 
 class Test(NamedTuple):
@@ -131,7 +126,7 @@ class Search(NamedTuple):
 
 def search_for(noun: str) -> Search:
     """A sofa is COCO's couch, and a fire truck is a truck that looks like a fire truck."""
-    name = SYNONYMS.get(noun, noun)
+    name = SYNONYMS.get(noun) or REDUNDANT.get(noun, noun)
     if name in BROADER:
         return Search(name, BROADER[name])
     if name in COCO:
@@ -148,7 +143,5 @@ def search_for(noun: str) -> Search:
         head = " ".join(words[start:])
         if any(head in table for table in (SYNONYMS, BROADER, COCO, KINDS)):
             plain = search_for(head)
-            others = [word for group in CONTRASTS if words[0] in group for word in group if word != words[0]]
-            rivals = (head, *(" ".join([word, *words[1:]]) for word in others))
-            return plain._replace(tests=(*plain.tests, Test(name, rivals)))
+            return plain._replace(tests=(*plain.tests, Test(name, (head,))))
     return Search(name)

@@ -24,6 +24,7 @@ from wellposed.photos.detectors import CocoDetector, OpenDetector
 from wellposed.photos.features import Batch
 from wellposed.photos.nouns import COCO, LANDMARKS, Search, search_for
 from wellposed.photos.presence import FEWEST_PROPOSALS, Proposals, lifted, propose
+from wellposed.photos.qualities import unjudged
 
 CPU = torch.device("cpu")
 ROWS = 1024  # pictures times nouns, weighed at once
@@ -246,10 +247,20 @@ def nouns_of(things: Sequence[Thing]) -> list[str]:
             )
         for attribute, value in (*thing.values, *thing.excluded):
             if attribute == "noun":
+                _require_plain(value)
                 nouns.append(value)
             elif (attribute, value) not in COLOR_VALUES:
                 raise InputError(f"A photo model cannot judge whether a thing is {value}.")
     return list(dict.fromkeys(nouns))
+
+
+def _require_plain(noun: str) -> None:
+    qualities, name = unjudged(noun)
+    if qualities:
+        raise InputError(
+            f'A photo model judges kinds and colours, and cannot judge "{qualities[0]}" in "{noun}". '
+            f'Ask for "{name}".'
+        )
 
 
 def _object(noun: str, color: str | None, box: list[float], findings: _Findings) -> SeenObject:
