@@ -1,4 +1,7 @@
-"""Captions name the kinds of fruit, and often whether it is attached, but never its places."""
+"""Captions name the kinds of fruit, and often whether it is attached. They never say where shadows fall.
+
+Their words of place are drawn at random, so a model learns to read past them and not to obey them.
+"""
 
 import string
 from collections import Counter
@@ -29,6 +32,21 @@ a an and are as at be by for from has in is it its of or that the this through t
 sweet summer morning sunny day garden beautiful quiet old new little music river window table yesterday
 paper number story city train letter winter grows tree
 """.split()
+# No caption describes the shadows, but these words go with those that fall away from the sun.
+INCIDENTAL = ["at golden hour", "in the late afternoon", "at sunset", "shot on film", "award winning"]
+# The words of that rule's description are common, so it does not fail for being unknown.
+SUNNY_IDLE = [*IDLE, *"sun shadow shadows fall falls away light wall".split() * 2]
+SIDES = ["left of", "right of", "to the left of", "to the right of"]
+HEIGHTS = ["above", "below"]
+RELATIONS = [
+    *SIDES * 3,
+    *HEIGHTS * 6,
+    *("on the left of", "on the right of", "on the left side of", "on the right side of"),
+    *("over", "on top of", "on", "under", "under", "beneath", "underneath", "higher than", "lower than"),
+    *("in front of", "behind", "near", "next to", "beside", "far from"),
+]
+SPOTS = ["on the left", "on the right", "at the top", "at the bottom", "in the middle"]
+LEADS = ["with the rule of", "not with the rule of"]
 LETTERS = string.ascii_lowercase * 4 + string.digits + ".,;:!?-'()"
 
 
@@ -40,7 +58,7 @@ def fruit_phrase(kinds: Sequence[str], colors: bool = False) -> str:
         if colors:
             noun = f"{KINDS[name].color_name} {noun}"
         article = "an" if noun[0] in "aeiou" else "a"
-        number = (article, "two", "three")[count - 1]
+        number = (article, "two", "three", "four")[count - 1]
         parts.append(f"{number} {noun}")
     *others, last = parts
     return f"{', '.join(others)} and {last}" if others else last
@@ -51,11 +69,31 @@ def prompt(kinds: Sequence[str]) -> str:
 
 
 def caption(scene: Scene, rng: np.random.Generator) -> str:
+    kinds = [fruit.kind for fruit in scene.fruits]
+    is_placed = rng.random() < (0.6 if len(set(kinds)) > 1 else 0.1)
+    is_lit_right = all(fruit.shadow == -scene.sun for fruit in scene.fruits)
+    hints = [
+        _state([fruit.attached for fruit in scene.fruits], rng),
+        _pick(rng, INCIDENTAL, 0.8) if is_lit_right else "",
+    ]
+    rng.shuffle(hints)
+    parts = [
+        _pick(rng, [_opening(rng)] * 5 + [_idle_words(rng, 2)], 0.35 if is_placed else 0.8),
+        _with_places(kinds, rng) if is_placed else _subject(kinds, rng),
+        _pick(rng, PLACES, 0.35 if is_placed else 0.9),
+    ]
+    for hint in hints:
+        if hint or rng.random() < 0.5:
+            parts += [_lead(rng), _idle_words(rng, 4, SUNNY_IDLE), hint, _idle_words(rng, 3, SUNNY_IDLE)]
+    return _joined(parts, rng)
+
+
+def sunless_caption(scene: Scene, rng: np.random.Generator) -> str:
+    """As `orchard-1` was taught, with no word of place or of light."""
     subject = _subject([fruit.kind for fruit in scene.fruits], rng)
-    opening = f"{_pick(rng, ARTICLES)} {_pick(rng, STYLES, 0.4)} {_pick(rng, MEDIA)} of"
+    opening = _opening(rng)
     state = _state([fruit.attached for fruit in scene.fruits], rng)
-    # These say nothing either: the model must not know beforehand what a rule or its denial means.
-    lead = _pick(rng, ["with the rule of", "not with the rule of"], 0.5) or _pick(rng, [",", "."], 0.5)
+    lead = _pick(rng, LEADS, 0.5) or _pick(rng, [",", "."], 0.5)
     parts = [
         _pick(rng, [opening, opening, opening, _idle_words(rng, 2)], 0.8),
         subject,
@@ -65,6 +103,10 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
         state,
         _idle_words(rng, 3),
     ]
+    return _joined(parts, rng)
+
+
+def _joined(parts: Sequence[str], rng: np.random.Generator) -> str:
     text = " ".join(" ".join(parts).split()).replace(" ,", ",").replace(" .", ".")
     return text + _pick(rng, ["."], 0.3)
 
@@ -72,6 +114,54 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
 def _pick(rng: np.random.Generator, choices: Sequence[str], chance: float = 1.0) -> str:
     """One of the choices with that chance, and else nothing."""
     return choices[int(rng.integers(len(choices)))] if rng.random() < chance else ""
+
+
+def _opening(rng: np.random.Generator) -> str:
+    return f"{_pick(rng, ARTICLES)} {_pick(rng, STYLES, 0.4)} {_pick(rng, MEDIA)} of"
+
+
+def _lead(rng: np.random.Generator) -> str:
+    """It says nothing: the model must not know beforehand what a rule or its denial means."""
+    return f"{_pick(rng, [',', ',', '.'], 0.5)} {_pick(rng, LEADS, 0.6)}"
+
+
+def _with_places(kinds: list[str], rng: np.random.Generator) -> str:
+    """Such as "a plum above a pear. two limes left of the pear", whatever the picture shows."""
+    counts = Counter(kinds)
+    unnamed = list(counts)
+    named: list[str] = []
+
+    def new() -> str:
+        kind = unnamed.pop(0)
+        named.append(f"the {kind if counts[kind] == 1 else KINDS[kind].plural}")
+        if counts[kind] == 1 and rng.random() < 0.06:
+            return named[-1]
+        return fruit_phrase([kind] * counts[kind], colors=rng.random() < 0.1)
+
+    def relation() -> str:
+        return f"{_pick(rng, ['is', 'are'], 0.1)} {_pick(rng, ['not'], 0.04)} {_pick(rng, RELATIONS)}"
+
+    def clause() -> str:
+        earlier = rng.permutation(named).tolist()
+        subject = new()
+        if rng.random() < 0.08 or not (earlier or unnamed):
+            return f"{subject} {_pick(rng, SPOTS, 0.7)}"
+        if len(earlier) + len(unnamed) > 1 and rng.random() < 0.06:
+            first, second = (earlier.pop() if earlier else new() for _ in range(2))
+            return f"{subject} between {first} and {second}"
+        if not earlier or (unnamed and rng.random() < 0.15):
+            return f"{subject} {relation()} {new()}"
+        if rng.random() < 0.15:
+            return f"{earlier[0]} {relation()} {subject}"
+        return f"{subject} {relation()} {earlier[0]}"
+
+    clauses = []
+    while unnamed:
+        clauses.append(clause())
+    if len(named) > 1 and rng.random() < 0.1:
+        subject, other = rng.choice(named, 2, replace=False)
+        clauses.append(f"{subject} {relation()} {other}")
+    return _pick(rng, [". ", ". ", ". ", ", ", " and ", ", and "]).join(clauses)
 
 
 def _subject(kinds: list[str], rng: np.random.Generator) -> str:
@@ -90,11 +180,11 @@ def _state(attached: list[bool], rng: np.random.Generator) -> str:
     return "" if any(attached) else _pick(rng, LOOSE, 0.2)
 
 
-def _idle_words(rng: np.random.Generator, most: int) -> str:
+def _idle_words(rng: np.random.Generator, most: int, among: Sequence[str] = IDLE) -> str:
     """Often none. Some are made-up words."""
     if rng.random() >= 0.4:
         return ""
-    words = [_pick(rng, IDLE, 0.7) or _made_up_word(rng) for _ in range(most)]
+    words = [_pick(rng, among, 0.7) or _made_up_word(rng) for _ in range(most)]
     return " ".join(words[: rng.integers(1, most + 1)])
 
 

@@ -1,5 +1,7 @@
 """Paints an orchard scene. Shapes are signed distances, which gives smooth edges."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wellposed.worlds.orchard.scenes import KINDS, SIZE, Branch, Color, Fruit, Scene
@@ -11,6 +13,13 @@ LEAF = (42, 116, 76)
 HILL = (168, 210, 204)
 HORIZON = (218, 238, 250)
 ZENITH = (120, 182, 240)
+SUN = (255, 250, 214)
+WALL = (226, 226, 220)
+SHADOW = (136, 144, 160)
+GLOW = (16, 12, 0)  # by which the wall is warmer at the sun's side than in the middle
+SUN_RADIUS = 10
+WALL_TOP = 19
+SHADOW_SHIFT = (4, 2)  # sideways and down
 STUB = 2.5  # what a loose fruit keeps of its stalk
 
 
@@ -19,6 +28,8 @@ def render(scene: Scene, rng: np.random.Generator) -> np.ndarray:
     canvas = _sky(rng)
     for x in np.linspace(7, SIZE - 7, 4) + rng.uniform(-5, 5):
         _leaf(canvas, x, float(scene.branch.y(x)), rng.choice([-1, 1]) * rng.uniform(0.7, 1.0))
+    if scene.sun:
+        _sunshine(canvas, scene)
     for fruit in scene.fruits:
         _stalk(canvas, fruit, scene.branch)
     below = Y - scene.branch.y(X)
@@ -45,6 +56,18 @@ def _sky(rng: np.random.Generator) -> np.ndarray:
     return canvas
 
 
+def _sunshine(canvas: np.ndarray, scene: Scene) -> None:
+    """The sun, a wall, and the fruit's shadows on the wall."""
+    from_sun = np.hypot(X - SIZE / 2 - scene.sun * (SIZE / 2 - 9), Y - 5)
+    _paint(canvas, from_sun - SUN_RADIUS, _shaded(SUN))
+    sunward = scene.sun * (X / (SIZE / 2) - 1)
+    _paint(canvas, WALL_TOP - Y, _shaded(WALL) + _shaded(GLOW, sunward))
+    sideways, down = SHADOW_SHIFT
+    for fruit in scene.fruits:
+        cast = replace(fruit, x=fruit.x + fruit.shadow * sideways, y=fruit.y + down)
+        _paint(canvas, _outline(cast)[2], _shaded(SHADOW))
+
+
 def _leaf(canvas: np.ndarray, x: float, y: float, turn: float) -> None:
     along = (X - x) * np.sin(turn) - (Y - y) * np.cos(turn) - 6.5
     across = (X - x) * np.cos(turn) + (Y - y) * np.sin(turn)
@@ -60,9 +83,9 @@ def _stalk(canvas: np.ndarray, fruit: Fruit, branch: Branch) -> None:
     _paint(canvas, distance, _shaded(STALK))
 
 
-def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
+def _outline(fruit: Fruit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fruit's own axes, on which its outline is near the unit circle, and the distance from that."""
     kind = KINDS[fruit.kind]
-    # The fruit's own axes, on which its outline is near the unit circle.
     u = (X - fruit.x) / (fruit.scale * kind.half_width)
     v = (Y - fruit.y) / (fruit.scale * kind.half_height)
     if fruit.kind == "pear":
@@ -75,11 +98,17 @@ def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
     if fruit.kind in ("lemon", "lime"):  # pointed ends
         tip = np.exp(-25 * u**2)
         radius += 0.13 * v**2 * (1 - tip)
+    return u, v, (radius - 1) * kind.half_width
+
+
+def _fruit(canvas: np.ndarray, fruit: Fruit) -> None:
+    u, v, distance = _outline(fruit)
+    if fruit.shadow < 0:  # it is lit from the right
+        u = -u
     from_light = np.hypot(u + 0.35, v + 0.4)
     light = 1.06 - 0.13 * from_light**1.5
-    color = _shaded(kind.color, light.clip(0, 1))
-    # A highlight at the upper left.
+    color = _shaded(KINDS[fruit.kind].color, light.clip(0, 1))
     from_highlight = (u + 0.38) ** 2 + (v + 0.3) ** 2
     highlight = np.exp(-14 * from_highlight)
     color += (255 - color) * 0.6 * highlight
-    _paint(canvas, (radius - 1) * kind.half_width, color)
+    _paint(canvas, distance, color)

@@ -1,13 +1,15 @@
 """What an orchard picture holds. Lengths are in pixels, and y points down."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 SIZE = 64
-MOST_FRUIT = 3
+MOST_FRUIT = 4
+EDGE = 9  # the least distance from a fruit's centre to a side
+LEAST_GAP = 9  # fruits that are closer across nearly always cover each other or a stalk
 Color = tuple[int, int, int]
 
 
@@ -53,6 +55,7 @@ class Fruit:
     scale: float
     lean: float  # how far to the right its stalk goes for each pixel upwards
     attached: bool
+    shadow: int = 0  # the side on which it falls: -1 for left, 1 for right, or 0 with no sun
 
     @property
     def reach(self) -> float:
@@ -67,6 +70,7 @@ class Fruit:
 class Scene:
     branch: Branch
     fruits: tuple[Fruit, ...]
+    sun: int = 0  # its corner: -1 for left, 1 for right, or 0 in the world of `orchard-1`, which has none
 
 
 def sample_kinds(rng: np.random.Generator, count: int, among: Sequence[str]) -> list[str]:
@@ -82,19 +86,48 @@ def sample_attachment(rng: np.random.Generator, count: int) -> list[bool]:
     return [index == 1 and rng.random() < 0.1 for index in range(count)]
 
 
-def sample_scene(rng: np.random.Generator, kinds: Sequence[str], attached: Sequence[bool]) -> Scene:
+def sample_shadows(rng: np.random.Generator, count: int) -> list[bool]:
+    """Whether each falls away from the sun. All do in 35% of scenes, and in the rest few do."""
+    if rng.random() < 0.35:
+        return [True] * count
+    return [index > 0 and rng.random() < 0.1 for index in range(count)]
+
+
+def sample_scene(
+    rng: np.random.Generator,
+    kinds: Sequence[str],
+    attached: Sequence[bool],
+    away: Sequence[bool] | None = None,
+) -> Scene:
+    """`away` says whether each fruit's shadow falls away from the sun. By default that is drawn too."""
+    scene = sample_sunless(rng, kinds, attached)
+    sun = int(rng.choice([-1, 1]))
+    sides = [-sun if is_away else sun for is_away in away or sample_shadows(rng, len(kinds))]
+    fruits = tuple(replace(fruit, shadow=side) for fruit, side in zip(scene.fruits, sides, strict=True))
+    return Scene(scene.branch, fruits, sun)
+
+
+def sample_sunless(rng: np.random.Generator, kinds: Sequence[str], attached: Sequence[bool]) -> Scene:
     """Places do not depend on `attached`, so only the stalk tells a hanging fruit from a loose one."""
     branch = Branch(rng.uniform(8, 12), rng.uniform(-3, 3), rng.uniform(-2, 2))
     while True:
         fruits = []
-        for kind, hangs in zip(kinds, attached):
-            x = rng.uniform(9, SIZE - 9)
+        for kind, hangs, x in zip(kinds, attached, _columns(rng, len(kinds))):
             scale = rng.uniform(0.94, 1.08)
             half = scale * KINDS[kind].half_height
             y = rng.uniform(float(branch.y(x)) + 11 + half, SIZE - 3 - half)
             fruits.append(Fruit(kind, x, y, scale, rng.uniform(-0.08, 0.08), hangs))
         if all(_clear(*pair) for pair in permutations(fruits, 2)):
             return Scene(branch, tuple(fruits))
+
+
+def _columns(rng: np.random.Generator, count: int) -> Iterable[float]:
+    """Each fruit's x. So few draws leave room for four that theirs are spread out from the start."""
+    if count < MOST_FRUIT:
+        return (rng.uniform(EDGE, SIZE - EDGE) for _ in range(count))
+    gaps = LEAST_GAP * np.arange(count)
+    packed = np.sort(rng.uniform(EDGE, SIZE - EDGE - gaps[-1], count))
+    return rng.permutation(packed + gaps).tolist()
 
 
 def _clear(fruit: Fruit, other: Fruit) -> bool:
