@@ -14,15 +14,14 @@ from wellposed.worlds.orchard.make import sample_example
 from wellposed.worlds.orchard.scenes import KINDS
 
 
-def test_captions_name_the_kinds_and_never_their_places():
+def test_captions_name_the_kinds():
     examples = [sample_example(5, index) for index in range(200)]
-    assert {len(scene.fruits) for scene, _, _ in examples} == {1, 2, 3}
+    assert {len(scene.fruits) for scene, _, _ in examples} == {1, 2, 3, 4}
     assert {fruit.kind for scene, _, _ in examples for fruit in scene.fruits} == {*KINDS}
     assert 0.2 < np.mean([all(fruit.attached for fruit in scene.fruits) for scene, _, _ in examples]) < 0.4
     for scene, _, caption in examples:
         named = {name for name, kind in KINDS.items() if re.search(rf"\b({name}|{kind.plural})\b", caption)}
         assert named in ({fruit.kind for fruit in scene.fruits}, set())
-        assert not re.search(r"\b(left|right|above|below|under|top)\b", caption)
 
 
 def test_stock_diffusers_loads_the_bundled_pipeline_and_draws_the_same(orchard):

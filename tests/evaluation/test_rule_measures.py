@@ -35,7 +35,7 @@ def test_missing_wrong_and_extra_fruit_count_against_identity():
 
     cases = [(["pear"] * 2, found("pear")), (["lime"], found("lime", "lime")), (["plum"], found(None))]
     assert counting.identity(cases) == 2 / 5
-    assert [len(kinds) for kinds in counting.requests(SEEN, 5, 0)] == [1, 2, 3, 1, 2, 3]
+    assert [len(kinds) for kinds in counting.requests(SEEN, 5, 0)] == [1, 2, 3, 4] * 2
 
 
 def test_the_rule_is_learned_from_unrelated_words(orchard):
