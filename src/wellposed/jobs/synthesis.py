@@ -83,7 +83,8 @@ def synthesize(
     cluster = Cluster(loaded.device)
     with cluster.locking(folder):
         cluster.once(lambda: _claim(folder, plan, overwrite))
-        plan = replace(plan, version=read_json(folder / RECORD)["format_version"])
+        if (version := read_json(folder / RECORD)["format_version"]) != plan.version:
+            plan = replace(plan, version=version)
         indexes = [folder / split / INDEX for split in plan.splits]
         if not indexes[0].exists():
             own = _starts(plan)[cluster.rank :: cluster.size]

@@ -74,8 +74,8 @@ class RandomCaptions:
 
         if not all(0 < count <= MOST_RELATIONS for count in held_out.counts):
             raise InputError(f"A number of relations to hold out is from 1 to {MOST_RELATIONS}.")
-        usual = [relations] if relations else USUAL_RELATIONS
-        counts = [count for count in usual if count not in held_out.counts]
+        usual = USUAL_RELATIONS if self.most_objects > 2 else USUAL_RELATIONS[:1]
+        counts = [count for count in ([relations] if relations else usual) if count not in held_out.counts]
         if not counts:
             raise InputError("Every number of relations is held out, so nothing is left to train on.")
         # Pictures take these by turns: a number of relations, and a held-out thing to name.

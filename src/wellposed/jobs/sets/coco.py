@@ -12,7 +12,7 @@ from wellposed.io.files import atomic
 from wellposed.jobs.sets.rows import Row
 
 COCO = "coco.json"
-OWN_KEYS = ("attributes", "distractor", "hidden")  # of an object, which COCO has no name for
+OWN_KEYS = ("attributes", "distractor", "hidden", "shared_id")  # of an object, which COCO has no name for
 
 
 def write_coco(

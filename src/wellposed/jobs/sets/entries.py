@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
 from wellposed.core.matching import Matcher
 from wellposed.core.model import working
@@ -21,9 +22,13 @@ from wellposed.objects import twins
 from wellposed.objects.engine import Objects
 
 REDRAWS = 10  # random descriptions tried for one entry
-STRICT_RETRIES = 11  # where more is asked of a picture than its caption
+# Where more is asked of a picture than its caption, each description gets more tries, so fewer are tried.
+STRICT_RETRIES = 11
+STRICT_REDRAWS = 4
 LONE_MOVES = 2  # tries in which a twin moves only one object, if one will do
 MOST_HIDDEN = 0.4  # of any object, among distractors or in twins
+NOTICEABLE = 32  # levels by which a pixel differs between twins
+LEAST_CHANGE = 0.75  # the number of such pixels, in areas of the smallest object
 
 
 class Entry(NamedTuple):
@@ -46,13 +51,14 @@ class _Try(Result):
 def passing(plan: Plan, wanted: range) -> Iterator[Entry]:
     """In no fixed order. A random description that the model cannot draw gives way to another."""
     is_strict = plan.twins or plan.distractors or plan.held_out
+    retries, redraws = (STRICT_RETRIES, STRICT_REDRAWS) if is_strict else (RETRIES, REDRAWS)
     pending = list(wanted)
-    for attempt in range(REDRAWS if plan.texts is None else 1):
+    for attempt in range(redraws if plan.texts is None else 1):
         captions = {index: plan.caption(index, attempt) for index in pending}
         requests = [Request(plan.seed + index, captions[index].texts[0]) for index in pending]
         draw = partial(_draw_twins if plan.twins else _draw_single, plan, captions)
         pending = []
-        for result in until_right(draw, requests, STRICT_RETRIES if is_strict else RETRIES):
+        for result in until_right(draw, requests, retries):
             if result.ok and (entry := _at_size(plan, result.entry)):
                 yield entry
             else:
@@ -98,11 +104,12 @@ def _draw_twins(
         )
     with working(model.device):
         pairs = twins.lay_out(model.engine, model.examples, wanted)
+    images = [model.paint(layout) for pair in pairs for layout in (pair.first, pair.second)]
+    read = zip(batched(images, 2), batched(_read(plan, images), 2))
     tries = []
-    for (seed, text), (*layouts, is_sound) in zip(requests, pairs):
+    for (seed, text), (*layouts, is_sound), (both, scenes) in zip(requests, pairs, read):
         index = seed - plan.seed
-        entry = Entry(index, captions[index], layouts, [model.paint(layout) for layout in layouts])
-        scenes = _read(plan, entry)
+        entry = Entry(index, captions[index], layouts, both)
         check = Matcher(scenes[0], model.vocabulary).check(entry.caption.description)
         is_usable = is_sound and _is_plain_to_see(plan, entry) and _is_confirmed(plan, entry, scenes)
         tries.append(
@@ -116,11 +123,11 @@ def _at_size(plan: Plan, entry: Entry) -> Entry | None:
     if plan.model.size_for(plan.size) == plan.model.size:
         return entry
     painted = entry._replace(images=[plan.model.paint(layout, plan.size) for layout in entry.layouts])
-    return painted if _is_confirmed(plan, painted, _read(plan, painted)) else None
+    return painted if _is_confirmed(plan, painted, _read(plan, painted.images)) else None
 
 
-def _read(plan: Plan, entry: Entry) -> list[Scene]:
-    return plan.model.read(entry.images, [()] * len(entry.images))
+def _read(plan: Plan, images: Sequence[Image.Image]) -> list[Scene]:
+    return plan.model.read(images, [()] * len(images))
 
 
 def _kinds(plan: Plan, layout: Objects) -> list[Thing]:
@@ -128,9 +135,18 @@ def _kinds(plan: Plan, layout: Objects) -> list[Thing]:
 
 
 def _is_plain_to_see(plan: Plan, entry: Entry) -> bool:
+    """Whether no object is much hidden, and twins differ by more than two like objects trading places."""
     if not (plan.twins or plan.distractors):
         return True
-    return all(max(hidden_shares(*plan.model.masks(layout))) <= MOST_HIDDEN for layout in entry.layouts)
+    masks = [plan.model.masks(layout) for layout in entry.layouts]
+    if any(max(hidden_shares(*both)) > MOST_HIDDEN for both in masks):
+        return False
+    if not plan.twins:
+        return True
+    _, whole = masks[0]
+    smallest = whole.sum((1, 2)).min()
+    difference = np.asarray(ImageChops.difference(*entry.images)).max(2)
+    return bool(np.count_nonzero(difference > NOTICEABLE) >= LEAST_CHANGE * smallest)
 
 
 def _is_confirmed(plan: Plan, entry: Entry, scenes: Sequence[Scene]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wellposed.core.relation_model import MOST_OBJECTS
-from wellposed.core.retrying import MOST_PICTURES
+from wellposed.core.retrying import MOST_PICTURES, RETRIES, require_counts
 from wellposed.errors import InputError, about
 from wellposed.io.datasets import SYNTHETIC_VERSION
 from wellposed.jobs.sets.captions import MOST_RELATIONS, Caption, RandomCaptions, given_captions
@@ -18,7 +18,6 @@ from wellposed.jobs.sets.splits import TEST, HeldOut, divide
 from wellposed.language.description import Description, Thing
 from wellposed.language.variations import random_description
 from wellposed.nn.fingerprints import fingerprint
-from wellposed.objects.casting import cast
 from wellposed.objects.distractors import with_distractors
 from wellposed.objects.model import ObjectModel
 
@@ -59,19 +58,19 @@ class Plan:
             raise InputError(f"--relations is for random descriptions, and is from 1 to {MOST_RELATIONS}.")
         if not 0 <= self.distractors < MOST_OBJECTS:
             raise InputError(f"--distractors is from 0 to {MOST_OBJECTS - 1}, not {self.distractors}.")
-        # This checks the texts, the seed and the size, and draws nothing.
-        self.model.stream(self.texts or "an object", seed=self.seed, size=self.size)
+        require_counts(self.seed, RETRIES)
+        self.model.size_for(self.size)
         for index in self._one_of_each():
-            with about(self.texts[index // self.n] if self.texts else None):
-                rng = np.random.default_rng(0)
-                whole = self.filled(index, self.caption(index, 0).description, rng)
-                cast(self.model.examples, whole, rng, MOST_OBJECTS)
+            description = self.caption(index, 0).description
+            if self.distractors:
+                with about(self.texts[index // self.n] if self.texts else None):
+                    self.model.parse_drawable(self.filled(index, description, np.random.default_rng(0)))
 
     def _one_of_each(self) -> list[int]:
         """An entry for each given text, or for each form of random description."""
+        firsts = {split: self._splits.index(split) for split in self.splits}  # it may refuse the splits
         if self.texts is not None:
             return list({text: number * self.n for number, text in enumerate(self.texts)}.values())
-        firsts = {split: self._splits.index(split) for split in self.splits}
         spans = (range(first, first + len(self._random[split].forms)) for split, first in firsts.items())
         return [index for span in spans for index in span if index < self.entries]
 

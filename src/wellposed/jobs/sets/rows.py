@@ -46,7 +46,7 @@ def save_entry(folder: Path, plan: Plan, entry: Entry) -> list[Row]:
         row |= _contents(plan, layout.take(order))
         objects = row["objects"]
         if plan.twins:
-            objects["id"] = order.tolist()
+            objects["shared_id"] = order.tolist()
         if plan.distractors:
             kinds = (Thing(tuple(attributes.items())) for attributes in objects["attributes"])
             objects["distractor"] = [not could_be_meant(kind, entry.caption.description) for kind in kinds]
