@@ -100,5 +100,6 @@ def test_a_pipeline_a_rule_and_a_run_that_goes_on(tmp_path):
         on_step=lambda *at: steps.append(at),
         **lesson,
     )
-    assert steps == [(3, 3)] and new.settings["first_loss"] == old.settings["first_loss"]
+    assert steps[-1] == (3, 3) and (2, 3) not in steps and (1, 3) not in steps
+    assert new.settings["first_loss"] == old.settings["first_loss"]
     assert 0 < (new.vectors[0] - old.vectors[0]).abs().max() < 0.2

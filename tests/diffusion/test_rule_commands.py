@@ -36,13 +36,16 @@ def test_learn_info_generate_compare(run, photos, clip):
         2,
     ]
     line = ["rule", "learn", photos, *lesson, "--templates", "templates.txt", "--previews", 0, "-o"]
-    assert run(*line, "a.safetensors")[:2] == (0, "a.safetensors\n")
-    assert run(*line, "b.safetensors", "--omega", 0, "--vectors", 2)[0] == 0
+    status, out, errors = run(*line, "a.safetensors", "--description", "A letter.")
+    assert (status, out) == (1, "a.safetensors\n") and "The rule did not take" in errors
+    assert "The rule did not take" in run("rule", "info", "a.safetensors")[1]
+    status, _, errors = run(*line, "b.safetensors", "--omega", 0, "--vectors", 2, "--held-out", 0)
+    assert status == 0 and "no photo was held out" in errors
 
     info = json.loads(run("rule", "info", "b.safetensors", "--json")[1])
     assert {*vars(wellposed.RuleSettings("a", "b"))} <= {*info} and len(info["templates"]) == 2
     assert [info[key] for key in ("omega", "vectors", "seed", "photos", "model")] == [0, 2, 2, 12, "orchard"]
-    assert '"It hangs."' in run("rule", "info", "a.safetensors")[1]
+    assert info["took"] is None and '"It hangs."' in run("rule", "info", "b.safetensors")[1]
 
     both = "--rule a.safetensors --rule b.safetensors --model orchard --steps 2".split()
     assert run("generate", "a lime", *both, "-n", 2, "-o", "out")[0] == 0

@@ -127,8 +127,9 @@ def test_the_same_rule_is_learned_in_any_mode_and_in_threads(learn):
 
 def test_a_second_run_cannot_enter_the_folder(learn):
     def intrude(step, steps):
-        with pytest.raises(InputError, match="Another run"):
-            learn()
+        if step == 1:
+            with pytest.raises(InputError, match="Another run"):
+                learn()
 
     assert learn(on_step=intrude).settings["kept_step"] == 2
 
@@ -228,8 +229,9 @@ def test_a_folder_as_people_keep_it(photos, learn, tmp_path, caplog):
     assert read_photos(find_photos(folder), 16, 4)[-1].image.size == (12, 24)
     assert learn(source=folder, batch=4).settings["photos"] == 4 and "notes.txt" in caplog.text
     (folder / "torn.png").write_bytes((folder / "000000.png").read_bytes()[:200])
-    with pytest.raises(InputError, match=r"torn\.png"):
-        learn("other", source=folder)
+    assert learn("other", source=folder).settings["photos"] == 4 and "torn.png" in caplog.text
+    with pytest.raises(InputError, match=r"No photo can be read.*torn\.png"):
+        learn("none", source=[folder / "torn.png"])
 
 
 def test_two_processes_learn_what_one_does(families, photos, learn, tmp_path):
@@ -245,12 +247,13 @@ def test_two_processes_learn_what_one_does(families, photos, learn, tmp_path):
         families["sd1"],
     ]
     launcher += "--scene fruit --steps 3 --batch 3 --previews 0 --precision float32 --device cpu".split()
+    launcher += ["--held-out", "0"]  # random weights learn no rule, and the status would say so
     launcher += ["--description", "it hangs", "-o", tmp_path / "two.safetensors"]
     result = subprocess.run(
         launcher, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}
     )
     assert result.returncode == 0, result.stderr
     two = Rule.load(tmp_path / "two.safetensors")
-    one = learn(steps=3, batch=3)
+    one = learn(steps=3, batch=3, held_out=0)
     assert torch.allclose(two.vectors[0], one.vectors[0], atol=2e-5)
     assert two.settings["last_loss"] == pytest.approx(one.settings["last_loss"], rel=1e-4)

@@ -55,7 +55,7 @@ def test_the_loss_and_its_gradient_are_equation_2(family, omega):
             Sample(*torch.randn(2, 4, 8, 8), time, around, (40, 30)) for time, around in contexts.items()
         ]
 
-    loss = sum(Objective(ours, omega).parts(samples, vectors, 2)) / len(samples)
+    loss = Objective(ours, omega).losses(samples, [vectors] * 3).mean()
     doubled = [Sample(s.latent.double(), s.noise.double(), s.time, s.context, s.original) for s in samples]
     expected = plain_equation_2(stock, family, doubled, omega)
     tables = [encoder.get_input_embeddings().weight for encoder in text.encoders]

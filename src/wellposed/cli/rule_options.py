@@ -42,9 +42,10 @@ def add_learning(parser: ArgumentParser) -> None:
         "--held-out",
         type=int,
         metavar="N",
-        help="photos kept for the held-out loss (default: one in six, up to 4)",
+        help="photos kept to test whether the rule took (default: one in six, up to 4)",
     )
-    add = parser.add_argument_group("ways to need fewer samples").add_argument
+    add = parser.add_argument_group("how samples are drawn, and when to stop").add_argument
+    add("--uniform", action="store_true", help="draw timesteps as the paper does, not where the gradient is")
     add(
         "--timesteps",
         type=float,

@@ -5,6 +5,9 @@ import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,10 @@ from wellposed.diffusion import latents
 from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.pipelines import is_distilled, is_offloaded
+from wellposed.diffusion.rules import evidence
 from wellposed.diffusion.rules import photos as photo_files
 from wellposed.diffusion.rules.memory import within_memory
-from wellposed.diffusion.rules.objective import Objective, prompt_with
+from wellposed.diffusion.rules.objective import Objective, micro_batches, prompt_with
 from wellposed.diffusion.rules.reviewing import Reviewer
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.rules.samples import Samples
@@ -30,14 +34,16 @@ from wellposed.fitting.checkpoint import Run
 from wellposed.fitting.cluster import Cluster
 from wellposed.fitting.runs import claimed
 from wellposed.fitting.trainer import Stage, Trainer, constant, rise_and_fall
-from wellposed.io.files import PathLike
+from wellposed.io.files import PathLike, read_versioned
 from wellposed.io.folders import RUN_SUFFIX
 from wellposed.io.images import Picture
 
+RUN_VERSION = 2
 CHECKPOINT = "learn.safetensors"
 RUN_FILES = ("run.json", "encode.safetensors", CHECKPOINT, "loss.csv", "loss.png", "preview-*.png")
 
 type OnStep = Callable[[int, int], object]
+type Pause = Callable[[int], None]  # is told the step
 
 
 def learn_rule(
@@ -50,11 +56,25 @@ def learn_rule(
     on_step: OnStep | None = None,
     **settings: Any,
 ) -> Rule:
-    """Learn a rule from a folder or list of photos, and save it as `out`. `settings` are RuleSettings'.
+    """Learn a rule from photos, test it on some that were held out, and save it.
 
-    Previews, the loss plot and the checkpoint go in a folder beside it, NAME.run. Call it again to resume,
-    or with more `steps` to go on. `micro_batch` bounds the samples in memory at once, not the result.
-    `on_step` is told the step and the number of steps; what it raises ends the run.
+    Previews, the loss plot and the checkpoint go in a folder beside the rule, NAME.run. Call it again to
+    resume, or with more `steps` to go on. The rule is saved even if it did not take: look at `took`.
+
+    Args:
+        photos: A folder, or a list of pictures. A file that cannot be read is named in the log and skipped.
+        out: The file to write, NAME.safetensors.
+        model: A Stable Diffusion model or its name.
+        micro_batch: The most samples in memory at once. It changes only rounding.
+        previews: How many grids to draw along the way.
+        on_step: Is told the step and the number of steps, after each step and often before and after them
+            all. Other threads can use the model meanwhile. What it raises ends the run.
+        **settings: The fields of `RuleSettings`, of which `scene` and `description` are needed.
+
+    Example:
+        words = {"scene": "fruits on the tree", "description": "The fruit hangs by its stalk."}
+        rule = learn_rule("photos", "hang.safetensors", model="orchard", **words)
+        print(rule.took, rule.verdict)
     """
     asked = RuleSettings(**settings)
     target = Path(out)
@@ -63,15 +83,26 @@ def learn_rule(
     if micro_batch is not None and micro_batch < 1:
         raise InputError(f"The micro-batch must be 1 or more, not {micro_batch}.")
     sources = photo_files.find_photos(Path(photos)) if isinstance(photos, str | os.PathLike) else photos
+    begun = target.with_suffix(RUN_SUFFIX) / "run.json"
+    earlier = read_versioned(begun, RUN_VERSION) if begun.is_file() else {}
+    is_version_1 = earlier.get("format_version") == 1
+    if is_version_1:  # it goes on as it began
+        asked = replace(asked, uniform=True)
     model = load_diffusion(model)
     _require_teachable(model)
     with working(model.device):
         start = model.text.summarize(asked.description, asked.vectors)
         for context in split(asked.templates, asked.scene):
             model.text.require_room(prompt_with(start, context, negative=True), "The rule")
-    loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple)
+    steps = asked.steps or model.preset.rule_steps
+
+    def tell(step: int) -> None:
+        if on_step:
+            on_step(step, steps)
+
+    loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple, lambda: tell(0))
     filled = asked.filled(model.preset, model.side, len(loaded))
-    return _Lesson(model, loaded, filled, target, start, previews, on_step).run(micro_batch)
+    return _Lesson(model, loaded, filled, target, start, previews, tell).run(micro_batch, is_version_1)
 
 
 def _require_teachable(model: DiffusionModel) -> None:
@@ -96,7 +127,7 @@ class _Lesson:
         target: Path,
         start: Vectors,
         previews: int | None,
-        on_step: OnStep | None,
+        tell: Pause,
     ) -> None:
         self.model = model
         self.photos = photos
@@ -104,11 +135,12 @@ class _Lesson:
         self.target = target
         self.start = start
         self.previews = previews
-        self.on_step = on_step
+        self.tell = tell
         self.folder = target.with_suffix(RUN_SUFFIX)
         self.cluster = Cluster(model.device)
         self.objective = Objective(model.pipeline, settings.omega)
         self.steps = settings.steps or 0
+        self.is_quick = model.is_small or model.device.type != "cpu"
         self.identity = {
             **settings.to_json(),
             "model": model.name,
@@ -121,18 +153,21 @@ class _Lesson:
         if self.objective.noising.is_edm:
             self.identity["noise"] = "edm"
 
-    def run(self, micro_batch: int | None) -> Rule:
+    def run(self, micro_batch: int | None, is_version_1: bool) -> Rule:
         settings = self.settings
         alone = self.cluster.size == 1
         record = dict(self.identity)
         if settings.extendable:
             del record["steps"]
+        if is_version_1:  # its model may have another name by now, and is known by its fingerprint
+            del record["uniform"], record["model"]
         self.cluster.once(lambda: self._require_own_target(record))
+        record["format_version"] = 1 if is_version_1 else RUN_VERSION
         with claimed(self.folder, record, self.cluster):
             resumes = (self.folder / CHECKPOINT).exists()
             try:
-                run = within_memory(
-                    self._fit, self.model, settings.size or 0, settings.batch, micro_batch, alone
+                rule = within_memory(
+                    self._learn, self.model, settings.size or 0, settings.batch, micro_batch, alone
                 )
             except Diverged as error:
                 if not resumes:
@@ -143,7 +178,6 @@ class _Lesson:
                 if not (self.folder / CHECKPOINT).exists():
                     self._give_up_name()
                 raise
-            rule = self._result(run)
             self.cluster.once(lambda: rule.save(self.target))
         return rule
 
@@ -166,9 +200,8 @@ class _Lesson:
                 for path in self.folder.glob(pattern):
                     path.unlink()
 
-    def _fit(self, at_once: int) -> Run:
+    def _learn(self, at_once: int) -> Rule:
         settings = self.settings
-        cluster = self.cluster
         stage = Stage(
             "learn",
             self.steps,
@@ -178,44 +211,76 @@ class _Lesson:
             divided=True,
             scaled=self.model.pipeline.unet.dtype == torch.float16,
         )
-        trainer = Trainer(self.folder, [stage], settings.seed, cluster=cluster)
+        trainer = Trainer(self.folder, [stage], settings.seed, cluster=self.cluster)
         with trainer.progress, ExitStack() as turn:
             turn.enter_context(_learning_on(self.model))
-            module = nn.ParameterList([part.clone() for part in self.start]).to(self.model.device)
-            vectors = tuple(module)
-            encoded = trainer.remember("encode", self._encode)
-            samples = Samples(self.photos, encoded, settings, self.objective.noising.steps)
-            is_quick = self.model.is_small or self.model.device.type != "cpu"
-            fixed = samples.fixed(32 if is_quick else 2)
 
-            def loss() -> Iterator[Tensor]:
-                yield 0 * torch.cat(vectors, 1).sum()  # a process may get no sample
-                share = samples.batch()[cluster.rank :: cluster.size]
-                for part in self.objective.parts(share, vectors, at_once):
-                    yield part / settings.batch
-
-            @torch.no_grad()
-            def score() -> float:
-                parts = self.objective.parts(fixed[cluster.rank :: cluster.size], vectors, at_once)
-                total = sum(parts, torch.zeros((), device=self.model.device))
-                cluster.add_up([total])
-                return total.item() / len(fixed)
-
-            review = Reviewer(self.model, settings, self.folder, cluster, score, self.previews)
-
-            def watch(run: Run) -> None:
-                review(run)
-                turn.close()  # other threads draw between steps, rather than wait for the whole run
-                if self.on_step:
-                    self.on_step(run.step, self.steps)
+            def pause(step: int) -> None:
+                """Other threads draw now, rather than wait for the whole run."""
+                turn.close()
+                self.tell(step)
                 turn.enter_context(_learning_on(self.model))
 
-            return trainer.fit(stage.name, module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
+            encoded = trainer.remember("encode", partial(self._encode, pause))
+            samples = Samples(self.photos, encoded, settings, self.objective.noising.steps)
+            run = self._fit(trainer, samples, at_once, pause)
+            rule = self._result(run)
+            if not samples.held_out:
+                return rule
+            found = evidence.gather(self.objective, samples, rule.vectors, at_once, partial(pause, run.step))
+            return replace(rule, settings=rule.settings | found.to_json())
 
-    def _encode(self) -> dict[str, Tensor]:
-        images = (photo.image for photo in self.photos)
-        encoded = latents.encode(self.model.pipeline, images, self.settings.mirror)
+    def _encode(self, pause: Pause) -> dict[str, Tensor]:
+        encoded = []
+        for photos in batched(self.photos, 8 if self.is_quick else 1):
+            pause(0)
+            images = [photo.image for photo in photos]
+            encoded += latents.encode(self.model.pipeline, images, self.settings.mirror)
         return {str(number): moments for number, moments in enumerate(encoded)}
+
+    def _fit(self, trainer: Trainer, samples: Samples, at_once: int, pause: Pause) -> Run:
+        cluster = self.cluster
+        module = nn.ParameterList([part.clone() for part in self.start]).to(self.model.device)
+        vectors = tuple(module)
+        if not self.settings.uniform:
+            module.add_module("timesteps", samples.measured)  # into the checkpoint
+        fixed = samples.fixed(32 if self.is_quick else 2)
+
+        @torch.no_grad()
+        def score() -> float:
+            total = torch.zeros((), device=self.model.device)
+            for part in micro_batches(fixed[cluster.rank :: cluster.size], at_once):
+                total += self.objective.losses(part, [vectors] * len(part)).sum()
+            cluster.add_up([total])
+            return total.item() / len(fixed)
+
+        review = Reviewer(self.model, self.settings, self.folder, cluster, score, self.previews)
+
+        def watch(run: Run) -> None:
+            review(run)
+            pause(run.step)
+
+        loss = partial(self._loss, samples, vectors, at_once)
+        return trainer.fit("learn", module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
+
+    def _loss(self, samples: Samples, vectors: Vectors, at_once: int) -> Iterator[Tensor]:
+        """One step's loss, in parts that the trainer differentiates as they come."""
+        batch = samples.batch()
+        yield 0 * torch.cat(vectors, 1).sum()  # a process may get no sample
+        # Each sample reads its own copy of the vectors, whose gradient is then that sample's alone.
+        copies = [part.expand(len(batch), -1, -1) for part in vectors]
+        for copy in copies:
+            copy.retain_grad()
+        places = {sample: index for index, sample in enumerate(batch)}
+        for part in micro_batches(batch[self.cluster.rank :: self.cluster.size], at_once):
+            own = [tuple(copy[places[sample]] for copy in copies) for sample in part]
+            yield self.objective.losses(part, own).sum() / len(batch)
+        squares = torch.zeros(len(batch), device=self.model.device)
+        for copy in copies:
+            if copy.grad is not None:
+                squares += copy.grad.square().sum((1, 2))
+        self.cluster.add_up([squares])
+        samples.observe(batch, squares.sqrt().cpu())
 
     def _result(self, run: Run) -> Rule:
         if run.step > self.steps:

@@ -14,13 +14,14 @@ from wellposed.diffusion.rules.rule import LEAD
 from wellposed.diffusion.text import Prompt, Text, Vectors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     latent: Tensor  # (C, H, W)
     noise: Tensor
     time: int
     context: tuple[str, str]  # the text before and after the rule's clause
     original: tuple[int, int]  # the photo's width and height, which SDXL is told
+    weight: float = 1.0  # makes up for a timestep that is drawn more or less often than others
 
 
 def prompt_with(vectors: Vectors, context: tuple[str, str], negative: bool = False) -> Prompt:
@@ -30,6 +31,13 @@ def prompt_with(vectors: Vectors, context: tuple[str, str], negative: bool = Fal
     return [before + clause, vectors, after]
 
 
+def micro_batches(samples: Sequence[Sample], at_once: int) -> Iterator[list[Sample]]:
+    """Each has latents of one shape."""
+    shape = attrgetter("latent.shape")
+    for _, alike in groupby(sorted(samples, key=shape), shape):
+        yield from map(list, batched(alike, at_once))
+
+
 class Objective:
     def __init__(self, pipeline: Pipeline, omega: float) -> None:
         self.pipeline = pipeline
@@ -37,15 +45,27 @@ class Objective:
         self.text = Text(pipeline)
         self.noising = Noising(pipeline.scheduler)
 
-    def parts(self, samples: Sequence[Sample], vectors: Vectors, at_once: int) -> Iterator[Tensor]:
-        """The sum of the samples' losses, in micro-batches of one shape."""
-        shape = attrgetter("latent.shape")
-        for _, alike in groupby(sorted(samples, key=shape), shape):
-            for batch in batched(alike, at_once):
-                yield self.losses(batch, vectors).sum()
+    def losses(self, samples: Sequence[Sample], vectors: Sequence[Vectors]) -> Tensor:
+        """Each sample's mean squared error, times its weight. `vectors` has the rule for each sample."""
+        paths = (False, True) if self.omega else (False,)  # whether each is the negative one
+        prompts = [
+            [prompt_with(own, sample.context, negative) for sample, own in zip(samples, vectors, strict=True)]
+            for negative in paths
+        ]
+        estimates, target = self.predict(samples, prompts)
+        positive = estimates[0]
+        negative = estimates[-1]
+        guided = positive + self.omega * (positive - negative)  # Eq. 2
+        errors = (guided - target).square().mean((1, 2, 3))  # line 8, which is Eq. 1 when omega is 0
+        return errors * torch.tensor([sample.weight for sample in samples], device=errors.device)
 
-    def losses(self, samples: Sequence[Sample], vectors: Vectors) -> Tensor:
-        """Each sample's mean squared error. Both paths go through the UNet in one batch."""
+    def predict(
+        self, samples: Sequence[Sample], paths: Sequence[Sequence[Prompt]]
+    ) -> tuple[tuple[Tensor, ...], Tensor]:
+        """The UNet's answers along each path, in one batch, and the right answers.
+
+        A path has a prompt for each sample.
+        """
         unet = self.pipeline.unet
         device = self.pipeline._execution_device
         latents = torch.stack([sample.latent for sample in samples]).to(device)
@@ -53,9 +73,7 @@ class Objective:
         levels = torch.tensor([sample.time for sample in samples], device=device)
         noised = self.noising(latents, noise, levels)  # Algorithm 1, line 5
 
-        paths = (False, True) if self.omega else (False,)  # whether each is the negative one
-        prompts = [prompt_with(vectors, sample.context, negative) for negative in paths for sample in samples]
-        context, pooled = self.text.encode(prompts)
+        context, pooled = self.text.encode([prompt for path in paths for prompt in path])
         added = None
         if pooled is not None:
             # SDXL is told the photo's own size, the corner of any crop, and the size that it is learned at.
@@ -65,9 +83,4 @@ class Objective:
         inputs = noised.latents.to(unet.dtype).repeat(len(paths), 1, 1, 1)
         times = noised.times.repeat(len(paths))
         output = unet(inputs, times, context.to(unet.dtype), added_cond_kwargs=added).sample  # lines 6 and 7
-
-        estimates = output.to(latents.dtype).chunk(len(paths))
-        positive = estimates[0]
-        negative = estimates[-1]
-        guided = positive + self.omega * (positive - negative)  # Eq. 2
-        return (guided - noised.target).square().mean((1, 2, 3))  # line 8, which is Eq. 1 when omega is 0
+        return output.to(latents.dtype).chunk(len(paths)), noised.target

@@ -1,8 +1,9 @@
 """The photos that a rule is learned from."""
 
 import logging
+import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,14 +36,32 @@ def find_photos(folder: Path) -> list[Path]:
     return photos
 
 
-def read_photos(sources: Sequence[Picture], side: int, multiple: int) -> list[Photo]:
-    """Each at about side x side pixels, in its own proportions so that nothing is cropped away."""
+def read_photos(
+    sources: Sequence[Picture], side: int, multiple: int, pause: Callable[[], object] = lambda: None
+) -> list[Photo]:
+    """Each at about side x side pixels, in its own proportions so that nothing is cropped away.
+
+    A file that cannot be read is named and skipped. `pause` is called before each photo.
+    """
     if not 0 < len(sources) <= MOST_PHOTOS:
         raise InputError(f"A rule is learned from 1 to {MOST_PHOTOS:,} photos, not {len(sources):,}.")
     photos = []
-    for image in map(read_image, sources):
+    failures = []
+    for source in sources:
+        pause()
+        try:
+            image = read_image(source)
+        except InputError as error:
+            if not isinstance(source, str | os.PathLike):
+                raise
+            failures.append(error)
+            continue
         size = fitting_size(image.width / image.height, side, multiple)
         photos.append(Photo(ImageOps.fit(image, size, Image.Resampling.LANCZOS), image.size))
+    if not photos:
+        raise InputError(f"No photo can be read. {failures[0]}")
+    for failure in failures:
+        log.warning("Skipped a photo: %s", failure)
     return photos
 
 

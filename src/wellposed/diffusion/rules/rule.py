@@ -15,7 +15,7 @@ from wellposed.errors import InputError
 from wellposed.io import storage
 from wellposed.io.files import PathLike, require_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "wellposed"
 LEAD = "with the rule of"
 FAMILIES = {(768,): "Stable Diffusion 1.x", (1024,): "Stable Diffusion 2.x", (768, 1280): "SDXL"}
@@ -33,6 +33,14 @@ def family(widths: tuple[int, ...]) -> str:
 def token_for(name: str) -> str:
     """In lower case and brackets, since diffusers expands no other kind reliably."""
     return "<" + re.sub(r"[^\w-]+", "_", name.strip("<>").lower()) + ">"
+
+
+def saved_model_name(saved: dict[str, Any]) -> str | None:
+    """Of the model in a rule's header or a run's record. Format 1 knew only the first orchard."""
+    name = saved.get("model")
+    if name == "orchard" and saved.get("format_version") == 1:
+        return "orchard-1"
+    return name if isinstance(name, str) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +85,35 @@ class Rule:
         return bool(self.settings)
 
     @property
+    def model(self) -> str | None:
+        """The name of the model that it was learned on, if it says."""
+        return saved_model_name(self.settings)
+
+    @property
+    def took(self) -> bool | None:
+        """Whether it pulls the model towards photos that it was not learned from. None if untested."""
+        took = self.settings.get("took")
+        return took if isinstance(took, bool) else None
+
+    @property
+    def verdict(self) -> str:
+        """`took`, in words."""
+        match self.took, self.settings.get("pull"), self.settings.get("pull_error"):
+            case True, float(pull), float(error):
+                return (
+                    f"The rule took: it pulls towards the held-out photos by {pull:.1f} ± {error:.1f} nats."
+                )
+            case False, float(pull), float(error):
+                return (
+                    f"The rule did not take: its pull towards the held-out photos, {pull:.1f} ± {error:.1f} "
+                    "nats, is too weak. It may need more steps. Or the model already draws what the photos "
+                    "show, or no words can make it do so."
+                )
+        if self.settings.get("held_out") == 0:
+            return "Whether the rule took is unknown, since no photo was held out. One in six usually is."
+        return "Whether the rule took is unknown, since its file holds no test of that."
+
+    @property
     def names(self) -> list[str]:
         """What a prompt may call it."""
         return [name for name in (self.name, self.trigger) if name]
@@ -91,7 +128,8 @@ class Rule:
 
     def info(self) -> dict[str, Any]:
         shape = {"family": family(self.widths), "vectors": len(self.vectors[0])}
-        return {"name": self.name, "token": self.token, **self.settings, **shape}
+        outcome = {"took": self.took, "verdict": self.verdict}
+        return {"name": self.name, "token": self.token, **self.settings, **shape, **outcome}
 
     def require_fit(self, widths: tuple[int, ...]) -> None:
         if widths != self.widths:

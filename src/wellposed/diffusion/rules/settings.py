@@ -25,7 +25,10 @@ RANGES = {
 
 @dataclass(frozen=True)
 class RuleSettings:
-    """The defaults are the paper's. `rate` and `steps` come from the model: 5e-4 and 3,000 for real ones."""
+    """The defaults are the paper's, except that timesteps are drawn where the gradient is large.
+
+    `rate` and `steps` come from the model: 5e-4 and 3,000 for real ones.
+    """
 
     scene: str  # what all the photos show, such as "fruits on the tree"
     description: str  # the rule in words, which the vectors start from
@@ -38,7 +41,8 @@ class RuleSettings:
     templates: tuple[str, ...] = TEMPLATES
     size: int | None = None  # photos get the area of size x size; by default the model's own
     mirror: bool = False
-    held_out: int | None = None  # photos kept for the held-out loss; by default one in six, up to four
+    held_out: int | None = None  # photos kept to test the rule on; by default one in six, up to four
+    uniform: bool = False  # draw timesteps uniformly, as the paper does. The expected gradient is the same.
     # Ways to need fewer samples, none of them the paper's.
     timesteps: tuple[float, float] = (0.0, 1.0)  # the part of the schedule used, from clean to pure noise
     paired_noise: bool = False  # each sample comes twice, with opposite noise

@@ -1,10 +1,16 @@
-"""Learn a rule from photos. Repeat the command to resume."""
+"""Learn a rule from photos. Repeat the command to resume.
+
+It prints the rule's file, and says whether the rule took. The exit status is 1 if it did not.
+
+Example: wellposed rule learn photos --model orchard --scene "fruits on the tree" \\
+    --description "The fruit hangs by its stalk." -o hang.safetensors
+"""
 
 from argparse import ArgumentParser, Namespace
 
 import wellposed
 from wellposed.cli.options import add_out
-from wellposed.cli.output import report
+from wellposed.cli.output import remark, report
 from wellposed.cli.rule_options import (
     add_learning,
     learning_settings,
@@ -19,7 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     settings = learning_settings(options)
-    wellposed.learn_rule(options.photos, options.out, previews=options.previews, **settings)
+    rule = wellposed.learn_rule(options.photos, options.out, previews=options.previews, **settings)
     report(options.out)
+    remark(rule.verdict)
+    return 1 if rule.took is False else 0
