@@ -23,6 +23,7 @@ from wellposed.diffusion.rules import evidence
 from wellposed.diffusion.rules import photos as photo_files
 from wellposed.diffusion.rules.memory import within_memory
 from wellposed.diffusion.rules.objective import Objective, micro_batches, prompt_with
+from wellposed.diffusion.rules.resuming import Begun
 from wellposed.diffusion.rules.reviewing import Reviewer
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.diffusion.rules.samples import Samples
@@ -34,11 +35,10 @@ from wellposed.fitting.checkpoint import Run
 from wellposed.fitting.cluster import Cluster
 from wellposed.fitting.runs import claimed
 from wellposed.fitting.trainer import Stage, Trainer, constant, rise_and_fall
-from wellposed.io.files import PathLike, read_versioned
+from wellposed.io.files import PathLike
 from wellposed.io.folders import RUN_SUFFIX
 from wellposed.io.images import Picture
 
-RUN_VERSION = 2
 CHECKPOINT = "learn.safetensors"
 RUN_FILES = ("run.json", "encode.safetensors", CHECKPOINT, "loss.csv", "loss.png", "preview-*.png")
 
@@ -83,12 +83,9 @@ def learn_rule(
     if micro_batch is not None and micro_batch < 1:
         raise InputError(f"The micro-batch must be 1 or more, not {micro_batch}.")
     sources = photo_files.find_photos(Path(photos)) if isinstance(photos, str | os.PathLike) else photos
-    begun = target.with_suffix(RUN_SUFFIX) / "run.json"
-    earlier = read_versioned(begun, RUN_VERSION) if begun.is_file() else {}
-    is_version_1 = earlier.get("format_version") == 1
-    if is_version_1:  # it goes on as it began
-        asked = replace(asked, uniform=True)
-    model = load_diffusion(model)
+    begun = Begun(target.with_suffix(RUN_SUFFIX))
+    asked = begun.settings(asked)
+    model = begun.model(load_diffusion(model))
     _require_teachable(model)
     with working(model.device):
         start = model.text.summarize(asked.description, asked.vectors)
@@ -102,7 +99,7 @@ def learn_rule(
 
     loaded = photo_files.read_photos(sources, asked.size or model.side, model.multiple, lambda: tell(0))
     filled = asked.filled(model.preset, model.side, len(loaded))
-    return _Lesson(model, loaded, filled, target, start, previews, tell).run(micro_batch, is_version_1)
+    return _Lesson(model, loaded, filled, target, start, previews, tell).run(micro_batch, begun)
 
 
 def _require_teachable(model: DiffusionModel) -> None:
@@ -153,17 +150,14 @@ class _Lesson:
         if self.objective.noising.is_edm:
             self.identity["noise"] = "edm"
 
-    def run(self, micro_batch: int | None, is_version_1: bool) -> Rule:
+    def run(self, micro_batch: int | None, begun: Begun) -> Rule:
         settings = self.settings
         alone = self.cluster.size == 1
-        record = dict(self.identity)
+        record = begun.record(dict(self.identity))
         if settings.extendable:
             del record["steps"]
-        if is_version_1:  # its model may have another name by now, and is known by its fingerprint
-            del record["uniform"], record["model"]
         self.cluster.once(lambda: self._require_own_target(record))
-        record["format_version"] = 1 if is_version_1 else RUN_VERSION
-        with claimed(self.folder, record, self.cluster):
+        with claimed(self.folder, record | {"format_version": begun.version}, self.cluster):
             resumes = (self.folder / CHECKPOINT).exists()
             try:
                 rule = within_memory(

@@ -35,14 +35,6 @@ def token_for(name: str) -> str:
     return "<" + re.sub(r"[^\w-]+", "_", name.strip("<>").lower()) + ">"
 
 
-def saved_model_name(saved: dict[str, Any]) -> str | None:
-    """Of the model in a rule's header or a run's record. Format 1 knew only the first orchard."""
-    name = saved.get("model")
-    if name == "orchard" and saved.get("format_version") == 1:
-        return "orchard-1"
-    return name if isinstance(name, str) else None
-
-
 @dataclass(frozen=True, eq=False)
 class Rule:
     """A learned rule, or another tool's embedding, which has no settings."""
@@ -83,11 +75,6 @@ class Rule:
     def is_learned(self) -> bool:
         """Whether it was learned here, and so after the words LEAD."""
         return bool(self.settings)
-
-    @property
-    def model(self) -> str | None:
-        """The name of the model that it was learned on, if it says."""
-        return saved_model_name(self.settings)
 
     @property
     def took(self) -> bool | None:
