@@ -142,7 +142,7 @@ def test_relation_counts_and_given_descriptions_are_held_out(model):
     plan = Plan(model, 3, texts, shares=(2, 1, 1), held_out=HeldOut.read(["red cube"], model))
     splits = [plan.split(index) for index in range(6)]
     assert splits[:3] == ["test"] * 3 and sorted(splits[3:]) == ["train", "train", "validation"]
-    assert plan.splits[0] == "test" and divide(3, (80, 10, 10)) == list(SPLITS)
+    assert plan.splits == divide(3, (80, 10, 10)) == list(SPLITS)
 
 
 def test_the_text_alone_does_not_give_the_answer_away(model):

@@ -70,7 +70,9 @@ def _pair(engine: Engine, examples: Examples, request: Request) -> _Pair:
     # A stack moves as one, unless the change is within it.
     groups = (np.eye(count, dtype=bool) if is_stacking else stacks)[list(fact.arguments)]
     is_exchange = is_stacking and fact.negated == contrary.negated
-    if request.moves_all:
+    if request.moves_all and len(fact.arguments) == 1:  # the top of a tower is left only if another takes it
+        moved = np.ones(count, bool)
+    elif request.moves_all:
         moved = stacks[list(fact.arguments)].any(0)
     else:
         moved = groups.any(0) if is_exchange else min(groups, key=np.count_nonzero)

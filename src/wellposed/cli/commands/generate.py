@@ -89,7 +89,7 @@ def _write_pictures(options: Namespace, texts: list[str]) -> bool:
     failed = False
     with job.started([*filter(None, [options.source]), *(options.rules or ())], options.overwrite) as written:
         if len(texts) == 1 and options.steering != 0:
-            remark(f"Read as: {model.reading(texts[0])}")
+            remark(f"Read as: {model.reading(texts[0], **given(options, 'steer'))}")
         for path, trouble in tqdm(written, total=len(job.own), unit="picture", delay=2):
             print(path)
             if trouble:

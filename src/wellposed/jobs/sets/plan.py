@@ -12,7 +12,7 @@ import numpy as np
 from wellposed.core.relation_model import MOST_OBJECTS
 from wellposed.core.retrying import MOST_PICTURES, RETRIES, require_counts
 from wellposed.errors import InputError, about
-from wellposed.io.datasets import SYNTHETIC_VERSION
+from wellposed.io.datasets import SPLITS, SYNTHETIC_VERSION
 from wellposed.jobs.sets.captions import MOST_RELATIONS, Caption, RandomCaptions, given_captions
 from wellposed.jobs.sets.splits import TEST, HeldOut, divide
 from wellposed.language.description import Description, Thing
@@ -77,7 +77,7 @@ class Plan:
     @cached_property
     def splits(self) -> list[str]:
         """The subfolders, of which a set that is not split has one with an empty name."""
-        return list(dict.fromkeys(self._splits))
+        return [split for split in SPLITS if split in self._splits] or [""]
 
     def split(self, index: int) -> str:
         return self._splits[index]
