@@ -1,10 +1,10 @@
 """The language with open nouns, in a prompt that may say anything else. See docs/steering.md."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from itertools import product
 
 from wellposed.errors import InputError
@@ -17,42 +17,18 @@ from wellposed.language.lexicon import Lexicon, lexicon_of
 from wellposed.language.open_words import is_verb
 from wellposed.language.parser import parse, require_short
 from wellposed.language.reading import Reading
-from wellposed.language.referents import Ambiguous
 from wellposed.language.refusals import quoted
+from wellposed.language.steerable import RELATIONS, is_steerable
 from wellposed.language.syntax import Clause, Link, Part
 from wellposed.language.syntax import Noun as NounPhrase
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.language.wording import Noun, Wording, open_vocabulary
 from wellposed.language.words import split
 
-type Span = tuple[int, int]
-
-STEERED = ("left", "right", "front", "behind", "below", "above")
 # In a prompt these mostly tell a setting or a time: "on the beach", "before dawn".
 _SETTING = ("on", "onto", "on to", "upon", "over", "before", "front of", "in", "by", "within", "into")
 # "On a sofa" can be checked. On these, a thing only has its setting.
 _GROUNDS = "background backdrop beach field street road hill mountain planet day night island".split()
-
-
-@dataclass(frozen=True)
-class Noun:
-    name: str  # as it was first written
-    spans: tuple[Span, ...]  # of its words, at each mention
-
-
-@dataclass(frozen=True)
-class Wording:
-    text: str
-    nouns: tuple[Noun, ...] = ()  # those that stand in a relation
-    facts: tuple[Fact, ...] = ()  # over `nouns` and the STEERED relations
-
-
-@cache
-def _space() -> Vocabulary:
-    """Open nouns, and the six relations. A thing may be both above and left of another."""
-    photos = Vocabulary.load("photos")
-    places = [english.ENDS[name] for name in STEERED]
-    relations = {name: photos.relations[name] for name in (*STEERED, *places)}
-    return replace(photos, relations=relations, arity=dict.fromkeys(places, 1), symmetric=())
 
 
 class _ProseReading(Reading):
@@ -87,10 +63,7 @@ class _ProseReading(Reading):
         latest = self.latest
         try:
             self.add(clause)
-        except InputError as error:
-            related = {index for fact in before["facts"] for index in fact.arguments}
-            if isinstance(error, Ambiguous) and related.issuperset(error.objects):
-                raise InputError(f'In "{self.sentence}", {error}') from None
+        except InputError:
             vars(self).update(before, latest=latest)
             self.groups = [group for group in self.groups if {*group.members} <= {*self.objects}]
         else:
@@ -112,6 +85,10 @@ def _clauses(run: list[Part], vocabulary: Vocabulary) -> Iterator[tuple[Clause, 
 class _SteeringReading(_ProseReading):
     """All the things of one phrase, such as "two cats", are steered as one."""
 
+    def __init__(self, lexicon: Lexicon, text: str) -> None:
+        super().__init__(lexicon, text)
+        self.candidates: dict[int, tuple[Link, NounPhrase]] = {}  # by where they start
+
     def number(self, noun: NounPhrase) -> int:
         return 1
 
@@ -130,47 +107,74 @@ class _SteeringReading(_ProseReading):
             return [self.ordinal(noun, others) if noun.ordinal is not None else self.definite(noun, others)]
         return super().referents(noun, others)
 
-    def name(self, index: int) -> str:
-        return f'"{super().name(index)}"'
-
     def is_wanted(self, link: Link, following: Part) -> bool:
-        is_plain = link.text not in _SETTING and link.name != english.BOTH_SIDES
-        return is_plain and super().is_wanted(link, following)
+        is_wanted = is_steerable(link, following, self.text)
+        if is_wanted and isinstance(following, NounPhrase) and prose.names_a_thing(link, following):
+            self.candidates[link.start] = (link, following)
+        return is_wanted
+
+    def relate(self, subjects: list[int], link: Link, targets: list[int]) -> None:
+        if link.name == "between" and len(targets) == 1 and link.targets and link.targets[0].is_plural:
+            targets = targets * 2
+        super().relate(subjects, link, targets)
+
+    def mentions(self) -> dict[int, list[NounPhrase]]:
+        """For each object that has a name, the phrases that mean it, in the text's order."""
+        numbers = self.numbers()
+        found: dict[int, list[NounPhrase]] = {}
+        for noun in sorted(_nouns_in(self.parts), key=lambda noun: noun.start):
+            if len(noun.objects) == 1 and noun.objects[0] in numbers:
+                found.setdefault(numbers[noun.objects[0]], []).append(noun)
+        return {
+            index: nouns
+            for index, nouns in found.items()
+            if any(noun.values or noun.determiner == "another" for noun in nouns)
+        }
+
+    def unsure(self, steered: list[list[NounPhrase]]) -> tuple[str, ...]:
+        """The phrases that look like relations, and whose object is none of the steered ones."""
+        used = [noun for nouns in steered for noun in nouns]
+        left = [(link, noun) for link, noun in self.candidates.values() if noun not in used]
+        return tuple(dict.fromkeys(self.quote(link.start, noun.end) for link, noun in left))
+
+    def quote(self, start: int, end: int) -> str:
+        return " ".join(self.text[start:end].split())
+
+    def noun(self, thing: Thing, mentions: list[NounPhrase]) -> Noun:
+        first = mentions[0]
+        spans = tuple(noun.span for noun in mentions if not noun.is_pronoun)
+        name = self.quote(first.start, first.end)
+        if not first.is_plural:
+            return Noun(name, spans, thing)
+        one = self.thing([*thing.values, *first.values.items()])
+        return Noun(name, spans, one, None if first.is_vague else first.number)
 
 
 def parse_free(text: str, listed: bool = False) -> Wording:
-    """The relations to steer. A text with none comes back as it is, with no nouns.
+    """The relations to steer. A clause that is not understood is passed over, and never refused.
 
     `listed` rewords it for a model that knows no words of place: each noun once, and then the free text.
     """
     require_short(text)
-    reading = _SteeringReading(lexicon_of(_space()), text)
+    reading = _SteeringReading(lexicon_of(open_vocabulary()), text)
     description = reading.read()
-    require_possible(description, _space())
-    numbers = reading.numbers()
-    mentions: dict[int, list[NounPhrase]] = {}
-    for noun in _nouns_in(reading.parts):
-        if len(noun.objects) == 1 and noun.objects[0] in numbers:
-            mentions.setdefault(numbers[noun.objects[0]], []).append(noun)
-    named = {
-        index
-        for index, nouns in mentions.items()
-        if any(n.values or n.determiner == "another" for n in nouns)
-    }
-    facts = [fact for fact in _steered(description) if named.issuperset(fact.arguments)]
+    mentions = reading.mentions()
+    facts = [fact for fact in _steered(description) if mentions.keys() >= {*fact.arguments}]
+    _require_possible(description, facts)
     related = sorted({index for fact in facts for index in fact.arguments})
-    if not related:
-        return Wording(text)
-    renumbered = tuple(fact.renumbered({old: new for new, old in enumerate(related)}) for fact in facts)
-    nouns = [sorted(mentions[index], key=lambda noun: noun.start) for index in related]
-    if listed:
-        links = [part for part in reading.parts if isinstance(part, Link)]
-        return Wording(*_listing(text, nouns, links), renumbered)
-    found = (
-        Noun(text[own[0].start : own[0].end], tuple(noun.span for noun in own if not noun.is_pronoun))
-        for own in nouns
+    numbers = {old: new for new, old in enumerate(related)}
+    nouns = {index: reading.noun(description.objects[index], own) for index, own in mentions.items()}
+    steered = [mentions[index] for index in related]
+    wording = Wording(
+        text,
+        tuple(nouns[index] for index in related),
+        tuple(fact.renumbered(numbers) for fact in facts),
+        reading.unsure(steered),
+        tuple(noun.thing for index, noun in nouns.items() if index not in numbers),
     )
-    return Wording(text, tuple(found), renumbered)
+    if listed and related:
+        return _listed(wording, steered, [part for part in reading.parts if isinstance(part, Link)])
+    return wording
 
 
 def parse_prompt(text: str, vocabulary: Vocabulary) -> Description:
@@ -194,31 +198,44 @@ def _nouns_in(parts: list[Part]) -> Iterator[NounPhrase]:
 
 
 def _steered(description: Description) -> list[Fact]:
-    """Steering knows no places, but what is on the left is left of what is on the right."""
-    facts = [fact for fact in description.facts if fact.predicate in STEERED]
+    """A place alone is mostly a setting, but what is on the left is left of what is on the right."""
+    facts = [fact for fact in description.facts if fact.predicate in RELATIONS]
     places = [fact for fact in description.facts if len(fact.arguments) == 1 and not fact.negated]
     for first, second in product(places, places):
-        for side, opposite in _space().opposites:
+        for side, opposite in open_vocabulary().opposites:
             if (first.predicate, second.predicate) == (english.ENDS[side], english.ENDS[opposite]):
                 facts.append(Fact(side, (first.subject, second.subject)))
-    return list(dict.fromkeys(facts))
+    # "Flowers in the foreground and flowers in the background" are one noun to the model.
+    return [fact for fact in dict.fromkeys(facts) if fact.subject not in fact.arguments[1:]]
 
 
-def _listing(text: str, nouns: list[list[NounPhrase]], links: list[Link]) -> tuple[str, tuple[Noun, ...]]:
-    spans = [(noun.start, noun.end) for own in nouns for noun in own]
+def _require_possible(description: Description, facts: list[Fact]) -> None:
+    """Of the facts that are steered. The rest of a prompt is the model's to make sense of."""
+    said = dict(zip(description.facts, description.sentences))
+    distinct = [fact for fact in facts if len({*fact.arguments}) == len(fact.arguments)]
+    vocabulary = open_vocabulary()
+    sentences = tuple(said.get(fact) or vocabulary.sentence(description, fact) for fact in distinct)
+    require_possible(Description(description.objects, tuple(distinct), (), sentences), vocabulary)
+
+
+def _listed(wording: Wording, mentions: list[list[NounPhrase]], links: list[Link]) -> Wording:
+    text = wording.text
+    spans = [(noun.start, noun.end) for own in mentions for noun in own]
     taken = sorted(spans + [(link.start, link.end) for link in links])
     result = text[: taken[0][0]]
     listed = []
-    for index, (first, *_) in enumerate(nouns):
+    for index, (noun, (first, *_)) in enumerate(zip(wording.nouns, mentions)):
         if index:
-            result += " and " if index == len(nouns) - 1 else ", "
+            result += " and " if index == len(mentions) - 1 else ", "
         start, end = (len(result) + place - first.start for place in first.span)
-        listed.append(Noun(text[first.start : first.end], ((start, end),)))
-        result += listed[-1].name
-    known = lexicon_of(_space()).known - english.COLORS
+        listed.append(replace(noun, spans=((start, end),)))
+        result += text[first.start : first.end]
+    known = lexicon_of(open_vocabulary()).known - english.COLORS
     for (_, start), (end, _) in zip(taken, [*taken[1:], (len(text), 0)]):
         gap = text[start:end]
         said = [word for word in split(gap) if word.key not in known and not is_verb(word.key)]
         if said:
             result += gap if end == len(text) else gap[: said[-1].end]
-    return result, tuple(listed)
+        else:
+            result += "".join(re.findall(r"(?::[ ]?-?[\d.]+[ ]?)?[][()]", gap))  # the ends of weights
+    return replace(wording, text=result, nouns=tuple(listed))

@@ -175,20 +175,25 @@ def _end_of_aside(parts: list[Part], index: int) -> int:
     return end
 
 
+def names_a_thing(link: Link, following: Noun) -> bool:
+    """Whether the noun after a link is its object, and something with a place in the picture."""
+    if not link.takes_object or link.text in ("left", "right"):  # "a man left a bag"
+        return False
+    if following.is_possessed and _name(following) in _BODY:
+        return False
+    if following.number not in (None, 1) and not following.is_plural:
+        return False  # "children under 5"
+    return _name(following) not in _NOT_THINGS or following.determiner not in ("the", None)
+
+
 def _is_idiom(link: Link, following: Part, kept: list[Part]) -> bool:
     if not link.takes_object or link.name in ("between", english.BOTH_SIDES):
         return False
     if following.role in ("and", "or", "nor", "neither"):
         return False
-    if link.text in ("left", "right"):  # "a man left a bag"
-        return True
     if not isinstance(following, Noun):  # only "with a cat underneath" says under what
-        return not any(part.role in _OWNING for part in kept[-8:])
-    if following.is_possessed and _name(following) in _BODY:
-        return True
-    if following.number not in (None, 1) and not following.is_plural:
-        return True  # "children under 5"
-    if _name(following) in _NOT_THINGS and following.determiner in ("the", None):
+        return link.text in ("left", "right") or not any(part.role in _OWNING for part in kept[-8:])
+    if not names_a_thing(link, following):
         return True
     subject = next((part for part in reversed(kept[-4:]) if isinstance(part, Noun)), END)
     is_state = _is_tag(following) and not following.is_plural and not _is_tag(subject)
