@@ -1,6 +1,7 @@
 """The kinds of model, and `load`: from a name, folder or hub id to a model."""
 
 from collections.abc import Callable
+from functools import cache
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
@@ -10,9 +11,11 @@ from wellposed.core.relation_model import RelationModel
 from wellposed.errors import InputError
 from wellposed.io import storage
 from wellposed.io.files import PathLike
-from wellposed.io.locating import is_pipeline, locate
+from wellposed.io.locating import BUNDLED_MODELS, is_pipeline, locate
+lazy from wellposed.diffusion.checking import OwnChecker
 lazy from wellposed.diffusion.loading import load_diffusion
 lazy from wellposed.diffusion.model import DiffusionModel
+lazy from wellposed.diffusion.small.checker import load_checker
 lazy from wellposed.diffusion.small.training import train_small_pipeline
 lazy from wellposed.objects.model import ObjectModel
 lazy from wellposed.objects.training import train_objects
@@ -20,6 +23,8 @@ lazy from wellposed.photos.model import PhotoModel
 lazy from wellposed.photos.training import train_photos
 lazy from wellposed.pixels.model import PixelModel
 lazy from wellposed.pixels.training import train_pixels
+
+CHECKER = "checker"  # a folder within a small pipeline's
 
 
 class Kind(NamedTuple):
@@ -33,7 +38,7 @@ KINDS = {
     "objects": Kind(lambda: ObjectModel.from_pretrained, lambda: train_objects),
     "pixels": Kind(lambda: PixelModel.from_pretrained, lambda: train_pixels),
     "photos": Kind(lambda: PhotoModel.from_pretrained, lambda: train_photos),
-    "diffusion": Kind(lambda: load_diffusion, lambda: train_small_pipeline),
+    "diffusion": Kind(lambda: load_pipeline, lambda: train_small_pipeline),
 }
 
 
@@ -77,6 +82,32 @@ def load(model: Model | PathLike = "clevr", *, device: str | None = None, **opti
     given = options_for(loader, options, f"{model}, a model of the {kind} engine")
     # diffusers fetches a pipeline's parts by its hub id.
     return loader(model if kind == "diffusion" else path, device=device, **given)
+
+
+def load_pipeline(
+    model: DiffusionModel | PathLike,
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    prediction: str | None = None,
+    config: PathLike | None = None,
+) -> DiffusionModel:
+    """`load`, for work that needs Stable Diffusion. It is checked by its own checker, or by `photos`."""
+    if isinstance(model, DiffusionModel):
+        return model
+    options: dict[str, Any] = {"device": device, "precision": precision, "prediction": prediction}
+    loaded = load_diffusion(model, config=config, **options)
+    own = locate(model)[0] / CHECKER
+    if not own.is_dir() and loaded.preset.world == "orchard":
+        own = storage.BUNDLED / "orchard" / CHECKER
+    if own.is_dir():
+        finder = load_checker(own, loaded.device)
+        loaded.checker = OwnChecker(finder, finder.nouns, loaded.size, loaded.device)
+    elif loaded.preset.world is None:
+        loaded.checker = load("photos", device=str(loaded.device))
+    if model == "orchard" and "orchard-1" in BUNDLED_MODELS:
+        loaded.earlier = cache(lambda: load_pipeline("orchard-1", **options))
+    return loaded
 
 
 def load_relations(model: Model | PathLike, device: str | None = None) -> RelationModel:

@@ -93,6 +93,7 @@ def main(folder):
     pictures = []
     for device in ("cpu", "pretend"):
         model = wellposed.load(folder / "sdxl", device=device, precision="float32")
+        model.checker = None
         model.preset = type(model.preset)(sampling_steps=3)
         lesson = {**tiny.LESSON, "model": model, "micro_batch": 32}
         for steps in (1, 2):  # the second resumes the first

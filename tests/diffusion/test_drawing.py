@@ -53,7 +53,7 @@ def test_it_says_what_it_steers_and_refuses_to_read_pictures(model):
 
 def test_a_flagged_picture_fails_its_check_and_may_be_tried_again():
     model = DiffusionModel(tiny.guarded())
-    (drawn,) = model.generate("figs", steps=2)
+    (drawn,) = model.generate("figs", steps=2, steering=0)
     assert isinstance(drawn, Result) and drawn.flagged and not drawn.ok and drawn.tries == 1
     assert "safety checker" in drawn.check.reason
     assert model.generate("figs", steps=2, retries=2)[0].tries == 3
@@ -136,7 +136,9 @@ def test_a_seed_gives_one_picture_in_any_mode(families):
         return pixels([*model.generate(TEXT, steps=3), model.edit(PICTURE, TEXT, steps=3)])
 
     def load():
-        return wellposed.load(families["sd1"], precision="float32", device="cpu")
+        model = wellposed.load(families["sd1"], precision="float32", device="cpu")
+        model.checker = None
+        return model
 
     outside = load()
     expected = draw(outside)

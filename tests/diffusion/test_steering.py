@@ -12,11 +12,12 @@ from PIL import Image
 
 import wellposed
 from wellposed import DiffusionModel, InputError, Rule
-from wellposed.diffusion.presets import Preset
+from wellposed.core.boxes import centre, learned_relations, overlap
+from wellposed.diffusion.presets import SMALL, Preset
 from wellposed.diffusion.steering import callback, samplers
 from wellposed.diffusion.steering.attention import attention
-from wellposed.diffusion.steering.energy import energy, moments
-from wellposed.diffusion.steering.plan import make_plan
+from wellposed.diffusion.steering.energy import energy, shares_of
+from wellposed.diffusion.steering.layout import cells, choose_layout, spots
 from wellposed.fitting.trainer import seeded
 from wellposed.language.free_text import parse_free
 
@@ -27,38 +28,52 @@ def pixels(drawn):
     return np.asarray(getattr(drawn, "image", drawn)).astype(int)
 
 
-def spots(*places):
-    maps = torch.zeros(len(places), 4, 8)
+def peaks(*places):
+    maps = torch.full((len(places), 8, 8), 0.01)
     for index, (x, y) in enumerate(places):
         maps[index, y, x] = 0.5
     return maps
 
 
-def test_moments_of_known_maps():
-    centres, variances, peaks = moments(spots((1, 3), (5, 3)).sum(0, keepdim=True))
-    assert centres[0].tolist() == pytest.approx([3.5 / 8, 3.5 / 4])
-    assert (variances.item(), peaks.item()) == pytest.approx((0.25**2, 0.5))
+def tokens(model, text, **options):
+    return model._sampling(0, **options).prepare(text).plan.tokens
 
 
 @pytest.mark.parametrize(
-    ("relation", "subject", "other"),
+    "text",
     [
-        ("left of", (0, 1), (7, 1)),
-        ("right of", (7, 1), (0, 1)),
-        ("above", (3, 0), (3, 3)),
-        ("below", (3, 3), (3, 0)),
-        ("in front of", (3, 3), (3, 1)),
-        ("behind", (3, 1), (3, 3)),
-        ("not left of", (7, 1), (0, 1)),
+        *(
+            f"a cat {relation} a dog"
+            for relation in "left of,right of,above,below,on,under,in front of,behind,near,far from".split(
+                ","
+            )
+        ),
+        "a cat not near a dog",
+        "a vase between two candles",
+        "a lamp above and in front of a sofa",
+        "a cat on a sofa. a lamp left of the sofa. a dog near the lamp. a clock above the cat",
     ],
 )
-def test_an_energy_is_low_only_where_its_relation_holds(relation, subject, other):
-    facts = parse_free(f"a cat {relation} a dog").facts
-    right, wrong = (
-        energy(spots(*places), facts, Preset())[1].item() for places in ((subject, other), (other, subject))
-    )
-    assert right < 0.001 and wrong > 0.5
-    assert energy(spots(other, subject), facts * 2, Preset())[1].item() == pytest.approx(2 * wrong, rel=1e-4)
+def test_a_layout_meets_the_photo_models_relations(text):
+    description, _ = parse_free(text).one_by_one()
+    boxes = choose_layout(shares_of(peaks(*[(3, 3)] * len(description.objects))), description.facts, Preset())
+    assert description.facts and boxes.min() >= 0 and boxes.max() <= 1
+    for predicate, arguments, negated in description.facts:
+        assert (learned_relations().odds_of(predicate, *boxes[list(arguments)]) > 0) != negated
+
+
+def test_a_layout_stays_where_the_model_looks_if_that_is_right():
+    facts = parse_free(TEXT).facts
+    kept = choose_layout(shares_of(peaks((1, 1), (6, 5))), facts, SMALL)
+    assert (8 * centre(kept) - 0.5).round().tolist() == [[1, 1], [6, 5]]
+    moved = choose_layout(shares_of(peaks((6, 5), (1, 1))), facts, SMALL)
+    assert moved[0, 0] < moved[1, 0] and overlap(*moved) == 0
+
+
+def test_the_energy_falls_as_the_attention_nears_its_box():
+    targets = spots(torch.tensor([[0.0, 0.0, 0.375, 0.375]]), cells(peaks((0, 0))))
+    unmet = [energy(peaks((step, step)), targets, Preset()).unmet.item() for step in (1, 2, 4, 7)]
+    assert unmet == sorted(unmet) and unmet[0] < unmet[-1] / 2
 
 
 def test_the_maps_are_the_layers_own_attention():
@@ -79,12 +94,11 @@ def test_the_maps_are_the_layers_own_attention():
 
 def test_nouns_are_found_among_the_tokens_past_a_rule(orchard):
     rule = Rule("mine", tiny.vectors(orchard.text.widths, 3))
-    plan = make_plan(
-        "<mine>, a red apple above a pear. a lime above the apple", orchard.text, [rule], "listed"
-    )
-    assert plan.tokens == ((6, 7), (10,), (13,))
+    text = "<mine>, a red apple above a pear. a lime above the apple"
+    assert tokens(orchard, text, rules=rule, wording="listed") == ((6, 7), (10,), (13,))
+    assert tokens(orchard, "a ((pear:1.2)) BREAK a lime", steer="a pear above a lime") == ((2,), (79,))
     late = "the tree, " * 25 + "a pear above a lime"
-    assert make_plan(late, orchard.text, [], "listed").tokens == ((79,), (82,))
+    assert tokens(orchard, late, wording="listed") == ((79,), (82,))
     with pytest.raises(InputError, match='"a pear" would be cut off'):
         wellposed.steer(orchard.pipeline, late)
 
@@ -98,11 +112,7 @@ def test_a_noun_is_found_in_both_of_sdxls_encoders():
     for tokenizer in (pipe.tokenizer, pipe.tokenizer_2):
         start = tokenizer.convert_ids_to_tokens(tokenizer(text).input_ids).index("c")
         expected.update(range(start, start + 3))
-    assert (
-        make_plan(text, DiffusionModel(pipe).text, [], "typed").tokens[0]
-        == (6, 7, 8, 9)
-        == (*sorted(expected),)
-    )
+    assert tokens(DiffusionModel(pipe), text, wording="typed")[0] == (6, 7, 8, 9) == (*sorted(expected),)
 
 
 def test_the_prompt_is_a_string_or_a_list_as_the_description_was():
@@ -186,7 +196,7 @@ def test_a_users_pipeline_is_steered_and_left_as_it_was(family):
     plain = stock(TEXT)
     model = DiffusionModel(pipe)
     options = {"seed": 5, "steps": 4, "wording": "typed"}
-    assert (pixels(model.generate("a cat on a mat", **options)[0]) == stock("a cat on a mat")).all()
+    assert (pixels(model.generate("a cat in the rain", **options)[0]) == stock("a cat in the rain")).all()
     assert (pixels(model.generate(TEXT, steering=0, attention=True, **options)[0]) == plain).all()
 
     (steered,) = model.generate(TEXT, attention=True, **options)
@@ -227,11 +237,11 @@ def test_the_commands(run):
     assert (Image.open("c.png").size, Image.open("c.png").text["negative"]) == ((96, 64), "a pear")
 
     Rule("rule", tiny.vectors((48,))).save("rule.safetensors")
-    line = "eval steering -n 2 --steps 3 --rule rule.safetensors --steering 1 0.5".split()
-    scores = json.loads(run(*line, "--json")[1])
+    line = "eval steering -n 2 --steps 3 --relations 2 --rule rule.safetensors --steering 1 0.5".split()
+    scores = json.loads(run(*line, "--retries", 0, "--json")[1])
     steered = ["steered_1", "steered_0.5"]
     assert [*scores["2"]] == ["plain", "listed", *steered, "rule", *(f"{name}_rule" for name in steered)]
-    assert scores["1"]["plain"]["pictures"] == 2 and [*scores["edit"]] == ["listed", *steered]
+    assert scores["2"]["plain"]["pictures"] == 2 and [*scores["edit"]] == ["plain", "listed", *steered]
 
     Path("list.txt").write_text("a plum\n\na plum above a lime. the lime above the plum\n")
     for line, message in {

@@ -38,7 +38,7 @@ def test_requests_are_worded_as_visors():
     ],
 )
 def test_on_the_orchard_a_relation_must_hold_between_all_of_two_kinds(fruits, present, right, exact):
-    scene = protocol.arranged([seen_fruit(kind, x, 30, False) for kind, x in fruits], protocol.MARGIN)
+    scene = cases.arranged([seen_fruit(kind, x, 30, False) for kind, x in fruits], protocol.MARGIN)
     scores = protocol.scores([left_of("plum", "lime")], [scene])
     assert (scores["present"], scores["right"], scores["exact"]) == (present, right, exact)
 

@@ -6,6 +6,7 @@ from wellposed import ImpossibleDescription, InputError
 from wellposed.language.free_text import parse_free
 from wellposed.language.lexicon import lexicon_of
 from wellposed.language.parser import parse
+from wellposed.language.stated import parse_stated
 from wellposed.language.vocabulary import Vocabulary
 
 
@@ -25,12 +26,12 @@ def facts(text):
         ("oil painting, cat left of dog, sunset and clouds", "cat left dog"),
         ("a cup of coffee is behind a laptop with a sticker and a plant", "cup of coffee behind laptop"),
         ("a man wearing a hat in front of a dog", "man front dog"),
-        ("a room with a cat under a table", "cat below table"),
+        ("a room with a cat under a table", "cat under table"),
         ("In a garden a cat sitting to the right of a dog", "cat right dog"),
         ("To the left of the dog sits a cat", "cat left dog"),
         ("a cat above and left of a dog", "cat above dog, cat left dog"),
         ("a cat left of a dog and a bird", "cat left dog, cat left bird"),
-        ("cats and dogs under a tree", "cats below tree, dogs below tree"),
+        ("cats and dogs under a tree", "cats under tree, dogs under tree"),
         ("a cat isn\N{RIGHT SINGLE QUOTATION MARK}t left of a dog", "cat not left dog"),
         ("a jack-in-the-box left-of a t-shirt", "jack-in-the-box left t-shirt"),
         ("a black cat sleeps. it is left of a dog", "black cat left dog"),
@@ -68,7 +69,7 @@ def test_text_with_no_relation_is_left_alone(text):
         "a red cube left of a blue sphere. a cylinder behind the cube",
         "a ball above a cube and left of a can",
         "a cube and a ball not left of a can",
-        "a cube left of a ball and a can under the cube",
+        "a cube left of a ball and a can below the cube",
         "a ball above one cylinder and left of another",
         "a cube left of a cube. the first cube behind a ball. it is above a can",
     ],
@@ -78,16 +79,80 @@ def test_it_is_the_same_language(text):
 
 
 def test_a_listing_names_each_noun_once_and_keeps_the_rest():
-    wording = parse_free("a photo of a red apple left of a pear on a tree. a lime above the apple, 4k", True)
-    assert wording.text == "a photo of a red apple, a pear and a lime on a tree, 4k"
+    wording = parse_free("a photo of a red apple left of a pear in a tree. a lime above the apple, 4k", True)
+    assert wording.text == "a photo of a red apple, a pear and a lime in a tree, 4k"
     assert [wording.text[slice(*noun.spans[0])] for noun in wording.nouns] == ["red apple", "pear", "lime"]
 
 
-def test_contradictions_and_ambiguities_are_named():
+def test_a_weight_survives_the_listing():
+    assert parse_free("a (plum:1.2) left of a ((pear))", True).text == "a (plum:1.2) and a ((pear))"
+
+
+def test_a_contradiction_is_named():
     with pytest.raises(ImpossibleDescription, match="the dog left of the cat"):
         parse_free("a cat left of a dog. the dog left of the cat")
-    with pytest.raises(InputError, match='"a red car" or "a blue car"'):
-        parse_free("a red car left of a blue car. a bird above the car")
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        (
+            "a red car left of a blue car. a bird above the car",
+            'a red car to the left of a blue car; unsure of "above the car", so left to the model',
+        ),
+        ("a cat chasing a mouse under a table", 'unsure of "under a table", so nothing is steered'),
+        ("a house under construction, on a sunny day", "no relation, so nothing is steered"),
+        ("a (vase:1.2) between two candles", "a vase between two candles"),
+    ],
+)
+def test_the_reading_says_what_is_unsure(text, reading):
+    assert parse_free(text).reading() == reading
+
+
+def test_a_number_gives_each_thing_a_place():
+    description, owners = parse_free("two red cats left of a vase between candles").one_by_one()
+    assert owners == (0, 0, 1, 2, 2)
+    assert description.objects[1].values == (("noun", "cat"), ("color", "red"))
+    assert [fact[:2] for fact in description.facts] == [
+        ("left", (0, 2)),
+        ("left", (1, 2)),
+        ("between", (2, 3, 4)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "stated", "named"),
+    [
+        ("a Cat, asleep, and (two dogs:1.2) under a tree", "a cat left of a dog", [["Cat"], ["dogs"]]),
+        (
+            "a blue car, an old red sports car",
+            "a red car behind a blue car",
+            [["red sports car"], ["blue car"]],
+        ),
+        ("a lighthouse at night, lighthouse", "a white lighthouse on the left", [["lighthouse"] * 2]),
+        ("a cat left of a dog", "", []),
+    ],
+)
+def test_stated_relations_find_their_nouns_in_the_prompt(prompt, stated, named):
+    wording = parse_stated(prompt, stated)
+    assert wording.text == prompt
+    assert [[prompt[start:end] for start, end in noun.spans] for noun in wording.nouns] == named
+
+
+@pytest.mark.parametrize(
+    ("stated", "message"),
+    [
+        ("a cat left of a bird", '"bird" cannot be steered, since the prompt does not name it'),
+        ("a red cat left of a black cat", '"red cat" cannot be steered'),
+        ("a cat chasing a dog", "chasing"),
+        ("no cat left of a dog", "cannot keep any out"),
+        ("a cat bigger than a dog", '"bigger than"'),
+        ("a cat and a dog", "no relation"),
+    ],
+)
+def test_stated_relations_are_understood_whole_or_refused(stated, message):
+    with pytest.raises(InputError, match=message):
+        parse_stated("a cat and a dog", stated)
 
 
 # One phrase for each role and meaning, since the others of its kind are read alike.
@@ -106,4 +171,5 @@ def test_any_text_is_parsed_or_refused(parts, listed):
         assert str(error)
     else:
         assert {i for t in wording.facts for i in t.arguments} == {*range(len(wording.nouns))}
+        assert wording.reading() and len(wording.one_by_one()[1]) >= len(wording.nouns)
         assert all(noun.spans and all(wording.text[a:b] for a, b in noun.spans) for noun in wording.nouns)

@@ -42,10 +42,10 @@ def described(text, vocabulary):
 def steered(text):
     wording = parse_free(text)
     names = [text[slice(*noun.spans[0])] for noun in wording.nouns]
-    facts = [
-        f"{names[subject]} {'not ' if negated else ''}{predicate} {names[other]}"
-        for predicate, (subject, other), negated in wording.facts
-    ]
+    facts = []
+    for predicate, arguments, negated in wording.facts:
+        subject, *others = (names[index] for index in dict.fromkeys(arguments))
+        facts.append(f"{subject} {'not ' if negated else ''}{predicate} {' and '.join(others)}")
     return "; ".join(facts) or "nothing"
 
 

@@ -7,14 +7,13 @@ from typing import Any
 
 from wellposed.errors import InputError
 lazy from wellposed.core.model import Model
-lazy from wellposed.diffusion.loading import load_diffusion
 lazy from wellposed.diffusion.model import DiffusionModel
 lazy from wellposed.language.parser import require_short
-lazy from wellposed.models import load
+lazy from wellposed.models import load, load_pipeline
 
 LOADING = ("device", "detector", "precision", "prediction", "config")
-SAMPLING = ("rules", "steps", "guidance", "wording", "steering")
-DRAWING = (*SAMPLING, "attention", "noise", "negative", "width", "height")
+SAMPLING = ("rules", "steps", "guidance", "wording", "steering", "retries")
+DRAWING = (*SAMPLING, "steer", "check", "attention", "noise", "negative", "width", "height")
 
 
 def add_model(parser: ArgumentParser, default: str = "clevr") -> None:
@@ -95,12 +94,33 @@ def add_sampling(parser: ArgumentParser) -> Any:
     return group
 
 
+def add_steer(parser: Any) -> None:
+    parser.add_argument(
+        "--steer", metavar="TEXT", help="the relations to steer (default: those in the prompt)"
+    )
+
+
+def add_retries(parser: Any) -> None:
+    parser.add_argument(
+        "--retries", type=int, metavar="N", help="for a steered picture that fails its check (default: 3)"
+    )
+
+
 def add_drawing(parser: ArgumentParser) -> Any:
     parser.add_argument("--overwrite", action="store_true", help="replace earlier files of the same names")
     group = add_sampling(parser)
     add = group.add_argument
-    add("--steering", type=float, metavar="STRENGTH", help="of relations; 0 turns it off (default: 1)")
     add("--negative", metavar="TEXT", help="what the picture should not show")
+    add_steer(group)
+    add("--steering", type=float, metavar="STRENGTH", help="of relations; 0 turns it off (default: 1)")
+    add_retries(group)
+    add(
+        "--no-check",
+        dest="check",
+        action="store_const",
+        const=False,
+        help="do not read steered pictures back",
+    )
     add("--attention", action="store_true", help="also write each noun's attention, as NAME.attention.png")
     return group
 
@@ -113,8 +133,8 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 def refuse(options: Namespace, what: str, *names: str) -> None:
     for name, value in given(options, *names).items():
-        if value is not False:
-            flag = "rule" if name == "rules" else name.replace("_", "-")
+        if value is not False or name == "check":
+            flag = {"rules": "rule", "check": "no-check"}.get(name, name.replace("_", "-"))
             raise InputError(f"--{flag} is not for {what}.")
 
 
@@ -129,7 +149,7 @@ def chosen_model(options: Namespace) -> Model:
 
 
 def chosen_pipeline(options: Namespace) -> DiffusionModel:
-    return load_diffusion(options.model, **given(options, "device", "precision", "prediction", "config"))
+    return load_pipeline(options.model, **given(options, "device", "precision", "prediction", "config"))
 
 
 def drawing_settings(options: Namespace, model: Model) -> dict[str, Any]:

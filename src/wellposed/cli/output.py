@@ -8,7 +8,15 @@ from typing import Any
 
 lazy from tqdm import tqdm
 
-NOT_SHARES = ("spread_x", "spread_y", "generated", "true")  # numbers that are no percentages
+NOT_SHARES = (
+    "spread_x",
+    "spread_y",
+    "generated",
+    "true",
+    "tries",
+    "seconds",
+    "cost",
+)  # numbers that are no percentages
 
 
 def leads() -> bool:

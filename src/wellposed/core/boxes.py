@@ -5,11 +5,13 @@ Every relation is as the viewer sees it, and none depends on what the things are
 judged as "a cat on a bed" is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
+from wellposed.io import storage
 from wellposed.language.description import BIGGER, SMALLER
 
 SUREST = 8.0  # boxes alone never give higher odds
@@ -52,7 +54,7 @@ def _bounded(odds: Tensor) -> Tensor:
     return SUREST * torch.tanh(odds / SUREST)
 
 
-def _offset(a: Tensor, b: Tensor) -> Tensor:
+def offset(a: Tensor, b: Tensor) -> Tensor:
     """From a's centre to b's, on a scale where boxes that just touch are 1 apart."""
     return 2 * (centre(b) - centre(a)) / (size(a) + size(b))
 
@@ -63,12 +65,12 @@ def _before(along: Tensor, across: Tensor) -> Tensor:
 
 
 def _left(a: Tensor, b: Tensor) -> Tensor:
-    x, y = _offset(a, b).unbind(-1)
+    x, y = offset(a, b).unbind(-1)
     return _before(x, y)
 
 
 def _above(a: Tensor, b: Tensor) -> Tensor:
-    x, y = _offset(a, b).unbind(-1)
+    x, y = offset(a, b).unbind(-1)
     return _before(y, x)
 
 
@@ -85,7 +87,7 @@ def _on(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _under(a: Tensor, b: Tensor) -> Tensor:
-    lower = 8 * _offset(b, a)[..., 1]
+    lower = 8 * offset(b, a)[..., 1]
     return torch.minimum(8 * (_shared_width(a, b) - 0.5), lower)
 
 
@@ -155,7 +157,7 @@ def between_odds(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     aside = (step[..., 0] * way[..., 1] - step[..., 1] * way[..., 0]).abs() / length
     # Things of different heights on one floor have their centres off the line.
     leeway = 0.15 * length + (area(a).sqrt() + area(b).sqrt() + area(c).sqrt()) / 6
-    apart = _offset(b, c).abs().amax(-1) - 0.8
+    apart = offset(b, c).abs().amax(-1) - 0.8
     on_the_way = torch.minimum(20 * (0.38 - (along - 0.5).abs()), 6 * (1 - aside / leeway))
     return _bounded(on_the_way.minimum(10 * apart))
 
@@ -163,7 +165,7 @@ def between_odds(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
 def _measurements(a: Tensor, b: Tensor) -> Tensor:
     """What the learned correction sees. It is the same for a pair and its mirror image."""
     both = size(a) + size(b)
-    x, y = _offset(a, b).unbind(-1)
+    x, y = offset(a, b).unbind(-1)
     shared = shared_area(a, b)
     tops_and_bottoms = [a[..., 1], a[..., 3], b[..., 1], b[..., 3]]
     steps = [(a[..., i] - b[..., j]) / both[..., 1] for i in (1, 3) for j in (1, 3)]
@@ -195,14 +197,43 @@ class BoxRelations(nn.Module):
 
     def odds(self, a: Tensor, b: Tensor) -> dict[str, Tensor]:
         """Every relation of two things. A relation and its opposite never hold together."""
+        both = self._both_ways(a, b, dict.fromkeys([*self.learned, *GEOMETRY]))
+        return {name: _directed(name, both) for name in (*both, *CONVERSES, "far")}
+
+    def odds_of(self, predicate: str, *boxes: Tensor) -> Tensor:
+        """One place, relation or "between", of so many lists of boxes."""
+        if len(boxes) == 1:
+            return place_odds(*boxes)[predicate]
+        if len(boxes) == 3:
+            return between_odds(*boxes)
+        basis = "near" if predicate == "far" else CONVERSES.get(predicate, predicate)
+        return _directed(predicate, self._both_ways(*boxes, names=[basis]))
+
+    def _both_ways(self, a: Tensor, b: Tensor, names: Collection[str]) -> dict[str, Tensor]:
+        """Each entry holds the odds for (a, b), and then those for (b, a)."""
         orders = (torch.stack([a, b]), torch.stack([b, a]))
-        # Each entry holds the odds for (a, b), and then those for (b, a).
-        both = dict(zip(self.learned, self(*orders).unbind(-1)))
-        both |= {name: geometric_odds(name, *orders) for name in GEOMETRY if name not in both}
-        for name in ONE_WAY:
+        is_learned = any(name in self.learned for name in names)
+        learned = dict(zip(self.learned, self(*orders).unbind(-1))) if is_learned else {}
+        both = {name: learned[name] if name in learned else geometric_odds(name, *orders) for name in names}
+        for name in both.keys() & ONE_WAY:
             both[name] = both[name] - both[name].flip(0).clamp(min=0)
-        odds = {name: pair[0] for name, pair in both.items()}
-        odds |= {name: both[converse][1] for name, converse in CONVERSES.items()}
-        odds["near"] = both["near"].mean(0)
-        odds["far"] = -odds["near"]
-        return odds
+        return both
+
+
+def _directed(name: str, both: dict[str, Tensor]) -> Tensor:
+    if name in CONVERSES:
+        return both[CONVERSES[name]][1]
+    if name in ("near", "far"):
+        return both["near"].mean(0) * (1 if name == "near" else -1)
+    return both[name][0]
+
+
+@cache
+def learned_relations() -> BoxRelations:
+    """Those of the bundled photo model, on the CPU."""
+    folder = storage.BUNDLED / "photos"
+    saved = storage.read_tensors(folder / "weights.safetensors")
+    with storage.building(folder), torch.inference_mode(False):
+        relations = BoxRelations(storage.read_config(folder, "photos")["relations"])
+    relations.load_state_dict({key: saved[f"relations.{key}"] for key in relations.state_dict()})
+    return relations.eval().requires_grad_(False)

@@ -3,9 +3,9 @@
 import logging
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Unpack
 
 import torch
@@ -13,22 +13,25 @@ from PIL import Image
 
 from wellposed.core import retrying
 from wellposed.core.model import Model, working
-from wellposed.core.retrying import Request, draw_each, require_counts, until_right
+from wellposed.core.retrying import RETRIES, Request, draw_each, require_counts, until_right
 from wellposed.diffusion import latents, pipelines
+from wellposed.diffusion.checking import Checking
 from wellposed.diffusion.pipelines import Pipeline
 from wellposed.diffusion.presets import Preset
 from wellposed.diffusion.results import Drawn
 from wellposed.diffusion.rules.rule import Rule, Rules
 from wellposed.diffusion.sampling import Options, Sampling
 from wellposed.diffusion.steering.callback import STRENGTH, choose_wording
-from wellposed.diffusion.text import Text, refuse_network_tags
+from wellposed.diffusion.steering.plan import read_prompt
+from wellposed.diffusion.text import Text
+from wellposed.diffusion.trying import Trying
 from wellposed.errors import InputError
 from wellposed.io.colors import alpha_of
 from wellposed.io.decoding import decode
 from wellposed.io.images import Picture, carry_over, read_image, resized
 from wellposed.language.description import Description, Thing
-from wellposed.language.free_text import Noun, Wording, parse_free
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.language.wording import Wording, open_vocabulary
 
 LONGEST_SIDE = 4096
 SIDE_STEP = 8  # diffusers takes multiples of this only
@@ -44,17 +47,31 @@ type Descriptions = retrying.Text | Sequence[retrying.Text]
 
 
 class DiffusionModel(Model):
-    """Get one from `wellposed.load`, or wrap a diffusers text-to-image pipeline, which is left as it was."""
+    """Get one from `wellposed.load`, or wrap a diffusers text-to-image pipeline, which is left as it was.
+
+    `checker` is the model that reads steered pictures back. `load` hands one in.
+
+    model = DiffusionModel(pipeline, checker=wellposed.load("photos"))
+    """
 
     kind = "diffusion"
     title = "A Stable Diffusion model"
 
-    def __init__(self, pipeline: Pipeline, name: str = "pipeline", preset: Preset | None = None) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        name: str = "pipeline",
+        preset: Preset | None = None,
+        *,
+        checker: Model | None = None,
+    ) -> None:
         pipelines.require_supported(pipeline)
         pipelines.allow_gradients(pipeline)
         self.pipeline = pipeline
         self.name = name
         self.preset = preset or Preset()
+        self.checker = checker
+        self.earlier: Callable[[], DiffusionModel] | None = None  # the weights that it has replaced
         self.text = Text(pipeline)
         self.is_small = pipelines.is_small(pipeline)
 
@@ -66,9 +83,9 @@ class DiffusionModel(Model):
     def fingerprint(self) -> str:
         return f"{zlib.crc32(repr(self.preset).encode(), pipelines.checksum(self.pipeline)):08x}"
 
-    @cached_property
+    @property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.load("photos")
+        return open_vocabulary()
 
     @property
     def size(self) -> tuple[int, int]:
@@ -86,28 +103,24 @@ class DiffusionModel(Model):
         """What the sides of a picture must be a multiple of, for every level of the UNet to be whole."""
         return self.pipeline.vae_scale_factor * 2**self.pipeline.unet.num_upsamplers
 
-    def understand(self, description: retrying.Text) -> Description:
+    def understand(self, description: retrying.Text, steer: str | None = None) -> Description:
         """What is steered: the relations, and the things that stand in them. The rest is left out."""
         if isinstance(description, Description):
             return description
-        wording = self._read(description)
-        things = (Thing(((self.vocabulary.noun, ARTICLE.sub("", _name(noun))),)) for noun in wording.nouns)
+        wording = self._read(description, steer)
+        things = (Thing(((self.vocabulary.noun, ARTICLE.sub("", noun.name)),)) for noun in wording.nouns)
         return Description(tuple(things), wording.facts)
 
-    def reading(self, description: retrying.Text) -> str:
-        """What is steered, in words, for a "Read as" line."""
-        wording = self._read(description)
-        statements = []
-        for fact in wording.facts:
-            subject, other = (_name(wording.nouns[index]) for index in fact.arguments)
-            relation = self.vocabulary.relation_phrase(fact.predicate)
-            statements.append(f"{subject} {'not ' if fact.negated else ''}{relation} {other}")
-        return "; ".join(statements) or "no relation, so nothing is steered"
+    def parse(self, description: retrying.Text) -> Description:
+        """`understand`, which already refuses relations that cannot all be true."""
+        return self.understand(self.wording(description))
 
-    def _read(self, description: retrying.Text) -> Wording:
-        text = self.wording(description)
-        refuse_network_tags(text)
-        return parse_free(text)
+    def reading(self, description: retrying.Text, steer: str | None = None) -> str:
+        """What is steered, in words, and what is not because its reading is unsure."""
+        return self._read(description, steer).reading()
+
+    def _read(self, description: retrying.Text, steer: str | None) -> Wording:
+        return read_prompt(self.wording(description), steer, "typed", self.preset)
 
     def wording(self, description: retrying.Text) -> str:
         if not isinstance(description, str | Description):
@@ -123,8 +136,11 @@ class DiffusionModel(Model):
     def generate(self, description: Descriptions, n: int = 1, **options: Any) -> list[Drawn]:
         """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
 
-        Relations, such as "left of", are steered. Any other text reaches the model as it is.
-        The options are those of `stream`.
+        Relations, such as "left of", are steered and checked, and a picture that fails is drawn again up to
+        `retries` times. The options are those of `stream`, and those that `sampling.Options` lists.
+
+        (drawn,) = model.generate("a plum and a pear, ripe", steer="a plum left of a pear", seed=1)
+        assert drawn.checked and drawn.ok
         """
         return list(self.stream(description, n, **options))
 
@@ -134,21 +150,25 @@ class DiffusionModel(Model):
         n: int = 1,
         *,
         seed: int = 0,
-        retries: int = 0,
+        retries: int | None = None,
         width: int | None = None,
         height: int | None = None,
         **options: Unpack[Options],
     ) -> Iterator[Drawn]:
         """`generate`, a picture at a time. Every description is checked before it starts."""
+        if (model := self.for_rules(options.get("rules", ()))) is not self:
+            return model.stream(
+                description, n, seed=seed, retries=retries, width=width, height=height, **options
+            )
         sampling = self._sampling(seed, **options)
         width = self._require_side(self.size[0] if width is None else width)
         height = self._require_side(self.size[1] if height is None else height)
         return draw_each(
-            partial(self._draw, self.pipeline, sampling, width=width, height=height),
+            Trying(self.pipeline, sampling, Checking(self.checker, self.preset), width=width, height=height),
             description,
             n,
             seed=seed,
-            retries=retries,
+            retries=_retries(retries, sampling),
             at_once=self._batch_size(width * height),
             require=partial(self._require_drawable, sampling),
         )
@@ -159,7 +179,7 @@ class DiffusionModel(Model):
         description: retrying.Text,
         *,
         seed: int = 0,
-        retries: int = 0,
+        retries: int | None = None,
         noise: float | None = None,
         **options: Unpack[Options],
     ) -> Drawn:
@@ -168,8 +188,11 @@ class DiffusionModel(Model):
         The description should name all that is to stay. The result has the input's size, colour profile
         and transparency.
         """
-        require_counts(seed, retries)
+        if (model := self.for_rules(options.get("rules", ()))) is not self:
+            return model.edit(image, description, seed=seed, retries=retries, noise=noise, **options)
         sampling = self._sampling(seed, **options)
+        retries = _retries(retries, sampling)
+        require_counts(seed, retries)
         noise = self.preset.edit_noise if noise is None else noise
         if not 0 < noise <= 1 or int(noise * sampling.steps) < 2:
             raise InputError(
@@ -186,18 +209,27 @@ class DiffusionModel(Model):
         with working(self.device):
             (moments,) = latents.encode(self.pipeline, [resized(picture, size)])
             twin = pipelines.image_to_image(self.pipeline)
-        sampling = replace(sampling, boost=self.preset.edit_push)
-        draw = partial(self._draw, twin, sampling, image=moments[:, 0], strength=noise)
+        inputs = {"image": moments[:, 0], "strength": noise}
+        draw = Trying(twin, sampling, Checking(self.checker, self.preset), self.preset.edit_push, **inputs)
         (drawn,) = until_right(draw, [Request(seed, description)], retries)
         changes = [f"drew the whole picture again, from a copy with {noise:.0%} noise"]
-        if sampling.steering and self.understand(description).facts:
-            changes.append(f"steered it towards {self.reading(description)}")
+        if drawn.strength:
+            steered = replace(self._read(description, sampling.steer), unsure=())
+            changes.append(f"steered it towards {steered.reading()}")
         edited = carry_over(image, picture, resized(drawn.image, picture.size))
         # Every pixel has changed, which `carry_over` takes for something painted over the clear parts.
         if alpha := alpha_of(decode(image)):
             edited.putalpha(alpha)
             changes.append("kept its transparency, so nothing shows where it was clear")
         return replace(drawn, image=edited, changes=tuple(changes))
+
+    def for_rules(self, rules: Rules) -> DiffusionModel:
+        """This model, unless the rules were learned on the weights that it has replaced."""
+        widths = {rule.widths for rule in Rule.load_each(rules)}
+        if self.earlier is None or widths <= {self.text.widths}:
+            return self
+        earlier = self.earlier()
+        return earlier if widths == {earlier.text.widths} else self
 
     def load_rules(self, rules: Rules) -> list[Rule]:
         loaded = Rule.load_each(rules)
@@ -212,9 +244,11 @@ class DiffusionModel(Model):
         steps: int | None = None,
         guidance: float | None = None,
         negative: str | None = None,
+        steer: str | None = None,
         steering: float = STRENGTH,
         wording: str | None = None,
         attention: bool = False,
+        check: bool = True,
     ) -> Sampling:
         if not 0 <= seed < 2**63:
             raise InputError(f"The seed must be from 0 to 2^63 - 1, not {seed}.")
@@ -227,9 +261,11 @@ class DiffusionModel(Model):
             steps=self.preset.sampling_steps if steps is None else steps,
             guidance=self.preset.guidance if guidance is None else guidance,
             negative=negative,
+            steer=steer,
             steering=steering,
             wording=wording,
             attention=attention,
+            check=check,
         )
 
     def _require_side(self, side: int) -> int:
@@ -252,15 +288,8 @@ class DiffusionModel(Model):
         if sampling.attention and not job.plan.tokens:
             log.warning("%.40r has no relation, so no noun's attention can be shown.", job.description)
 
-    def _draw(
-        self, pipeline: Pipeline, sampling: Sampling, requests: list[Request], attempt: int, **inputs: Any
-    ) -> list[Drawn]:
-        descriptions = [self.wording(request.text) for request in requests]
-        seeds = [request.seed for request in requests]
-        with working(self.device):
-            return sampling.draw(pipeline, descriptions, seeds, attempt, **inputs)
 
-
-def _name(noun: Noun) -> str:
-    """Without the brackets that people put around a word to stress it."""
-    return re.sub(r"[][()]", "", noun.name)
+def _retries(retries: int | None, sampling: Sampling) -> int:
+    if retries is None:
+        return RETRIES if sampling.steering and sampling.check else 0
+    return retries

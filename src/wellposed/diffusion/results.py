@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from PIL import Image
 
 from wellposed.core.results import Check, Result, Verdict
 from wellposed.core.scene import WORST
@@ -20,14 +21,20 @@ FLAGGED = Verdict(
 
 
 def safety_check(flagged: bool) -> Check:
-    """The only check that is made of a picture. Its relations are steered, but not read back."""
+    """The check of a picture that no checker has read."""
     return Check((FLAGGED,), FLAGGED.energy) if flagged else Check((), 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Drawn(Result):
+    """A picture from Stable Diffusion. `ok` says that it was read back as asked only if it is `checked`."""
+
     prompt: str  # as the model read it, with the rules' tokens
     negative: str = ""  # the negative prompt
+    steer: str = ""  # the relations that were stated apart from the prompt
+    strength: float = 0.0  # of its steering, which a retry may raise; 0 if nothing was steered
+    unchecked: str = ""  # why no checker read it, though it was steered
+    first: Image.Image | None = None  # the first try's picture, if this is a later one
     # Each related noun's (H, W) map, if it was asked for.
     attention: tuple[tuple[str, np.ndarray], ...] = field(default=(), compare=False)
 
@@ -37,9 +44,15 @@ class Drawn(Result):
         return FLAGGED in self.check.verdicts
 
     @property
+    def checked(self) -> bool:
+        """Whether a checker read its relations back."""
+        return bool(self.check.verdicts) and not self.flagged
+
+    @property
     def notes(self) -> dict[str, str]:
-        notes = {**super().notes, "prompt": self.prompt}
-        return {**notes, "negative": self.negative} if self.negative else notes
+        optional = {"negative": self.negative, "steer": self.steer, "unchecked": self.unchecked}
+        said = {name: text for name, text in optional.items() if text}
+        return {**super().notes, "prompt": self.prompt, **said}
 
     def save_attention(self, path: PathLike) -> None:
         if not self.attention:

@@ -13,11 +13,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wellposed.diffusion.emphasis import Break, Weight, weighed
 from wellposed.diffusion.pipelines import Pipeline
 from wellposed.errors import InputError
 
 type Vectors = tuple[Tensor, ...]  # (n, width) for each text encoder
-type Prompt = Sequence[str | Vectors]
+type Prompt = Sequence[str | Vectors | Weight | Break]
 
 LONGEST_TEXT = 10_000  # characters
 MOST_WINDOWS = 8
@@ -33,8 +34,20 @@ class Encoded(NamedTuple):
 class _Layout(NamedTuple):
     """A prompt's tokens for one encoder, before the start and end tokens go around each window."""
 
-    ids: list[int | None]  # None fills out a window that the next vectors would not fit in
+    ids: list[int | None]  # None fills out a window, before a BREAK or vectors that would not fit in it
+    weights: list[float]  # for each id
     vectors: list[tuple[int, Tensor]]  # each run of vectors, after the index of its first id
+
+
+class _Run(NamedTuple):
+    """One encoder's work, with a row for each window."""
+
+    output: Any
+    ends: list[int]  # the place of each row's end token
+    weights: Tensor  # (rows, tokens)
+
+    def weighed(self, states: Tensor) -> Tensor:
+        return states if (self.weights == 1).all() else weighed(states, self.weights.to(states.device))
 
 
 def refuse_network_tags(text: str) -> None:
@@ -69,20 +82,28 @@ class Text:
         return tokenizer(text, add_special_tokens=False, verbose=False).input_ids
 
     def _lay_out(self, prompt: Prompt, encoder: int) -> _Layout:
-        layout = _Layout([], [])
+        layout = _Layout([], [], [])
+        weight = 1.0
         for piece in prompt:
-            if isinstance(piece, str):
+            if isinstance(piece, Weight):
+                weight = piece.value
+            elif isinstance(piece, Break):
+                layout.ids.extend([None] * (-len(layout.ids) % self.room))
+            elif isinstance(piece, str):
                 layout.ids.extend(self.ids(piece, self.tokenizers[encoder]))
-                continue
-            vectors = piece[encoder]
-            if len(vectors) > self.room:
-                raise InputError(f"A rule of {len(vectors)} vectors would be cut off at {self.room}.")
-            left = -len(layout.ids) % self.room
-            if left < len(vectors):
-                layout.ids.extend([None] * left)
-            layout.vectors.append((len(layout.ids), vectors))
-            layout.ids.extend([0] * len(vectors))
+            else:
+                self._add_vectors(layout, piece[encoder])
+            layout.weights.extend([weight] * (len(layout.ids) - len(layout.weights)))
         return layout
+
+    def _add_vectors(self, layout: _Layout, vectors: Tensor) -> None:
+        if len(vectors) > self.room:
+            raise InputError(f"A rule of {len(vectors)} vectors would be cut off at {self.room}.")
+        left = -len(layout.ids) % self.room
+        if left < len(vectors):
+            layout.ids.extend([None] * left)
+        layout.vectors.append((len(layout.ids), vectors))
+        layout.ids.extend([0] * len(vectors))
 
     def lengths(self, prompt: Prompt) -> list[int]:
         """For each encoder. SDXL's second pads with "!", and so, unlike its first, takes "!!" for two."""
@@ -112,32 +133,34 @@ class Text:
         """Each prompt in so many windows, which must be enough. Gradients reach the vectors."""
         runs = [self._run(prompts, encoder, windows) for encoder in range(len(self.encoders))]
         if len(runs) == 1:
-            ((output, _),) = runs
-            states = output.last_hidden_state
+            states = runs[0].weighed(runs[0].output.last_hidden_state)
             pooled = None
         else:
-            states = torch.cat([output.hidden_states[-2] for output, _ in runs], -1)
-            output, ends = runs[1]
+            states = torch.cat([run.weighed(run.output.hidden_states[-2]) for run in runs], -1)
+            output, ends, _ = runs[1]
             # At the first window's true end token: stock configurations take the highest id, which may be
             # an embedding's.
             at_ends = output.last_hidden_state[range(len(ends)), ends]
             pooled = self.encoders[1].text_projection(at_ends[::windows])
         return Encoded(states.unflatten(0, (len(prompts), windows)).flatten(1, 2), pooled)
 
-    def _run(self, prompts: Sequence[Prompt], index: int, windows: int) -> tuple[Any, list[int]]:
-        """One encoder's output, with a row for each window, and the place of each row's end token."""
+    def _run(self, prompts: Sequence[Prompt], index: int, windows: int) -> _Run:
         tokenizer = self.tokenizers[index]
         encoder = self.encoders[index]
         rows: list[list[int]] = []
+        weights = torch.ones(len(prompts) * windows, self.room + 2)
         swaps = []
         for prompt in prompts:
             layout = self._lay_out(prompt, index)
             for start, vectors in layout.vectors:
                 window, offset = divmod(start, self.room)
                 swaps.append((len(rows) + window, 1 + offset, vectors))
-            parts = list(batched(layout.ids, self.room))
+            parts = list(batched(zip(layout.ids, layout.weights), self.room))
             for part in parts + [()] * (windows - len(parts)):
-                ids = [token for token in part if token is not None]
+                ids = [token for token, _ in part if token is not None]
+                weights[len(rows), 1 : 1 + len(ids)] = torch.tensor(
+                    [weight for _, weight in part[: len(ids)]]
+                )
                 rows.append([tokenizer.bos_token_id, *ids, tokenizer.eos_token_id])
 
         def swap(module: object, inputs: object, embedded: Tensor) -> Tensor:
@@ -154,7 +177,7 @@ class Text:
             mask = (torch.arange(self.room + 2) <= torch.tensor(ends)[:, None]).to(device)
         with encoder.get_input_embeddings().register_forward_hook(swap):
             output = encoder(torch.tensor(padded, device=device), mask, output_hidden_states=is_xl)
-        return output, ends
+        return _Run(output, ends, weights)
 
     @torch.no_grad()
     def summarize(self, sentence: str, count: int) -> Vectors:

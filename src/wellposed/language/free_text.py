@@ -1,7 +1,7 @@
 """The language with open nouns, in a prompt that may say anything else. See docs/steering.md."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -22,13 +22,14 @@ from wellposed.language.steerable import RELATIONS, is_steerable
 from wellposed.language.syntax import Clause, Link, Part
 from wellposed.language.syntax import Noun as NounPhrase
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.language.wording import Noun, Wording, open_vocabulary
+from wellposed.language.wording import Noun, Span, Wording, open_vocabulary
 from wellposed.language.words import split
 
 # In a prompt these mostly tell a setting or a time: "on the beach", "before dawn".
 _SETTING = ("on", "onto", "on to", "upon", "over", "before", "front of", "in", "by", "within", "into")
 # "On a sofa" can be checked. On these, a thing only has its setting.
 _GROUNDS = "background backdrop beach field street road hill mountain planet day night island".split()
+_CLOSING = re.compile(r"(?:(?::[ ]?-?[\d.]{1,8}[ ]?)?[])])+")
 
 
 class _ProseReading(Reading):
@@ -85,8 +86,9 @@ def _clauses(run: list[Part], vocabulary: Vocabulary) -> Iterator[tuple[Clause, 
 class _SteeringReading(_ProseReading):
     """All the things of one phrase, such as "two cats", are steered as one."""
 
-    def __init__(self, lexicon: Lexicon, text: str) -> None:
+    def __init__(self, lexicon: Lexicon, text: str, scenery: Collection[str]) -> None:
         super().__init__(lexicon, text)
+        self.scenery = scenery
         self.candidates: dict[int, tuple[Link, NounPhrase]] = {}  # by where they start
 
     def number(self, noun: NounPhrase) -> int:
@@ -108,6 +110,8 @@ class _SteeringReading(_ProseReading):
         return super().referents(noun, others)
 
     def is_wanted(self, link: Link, following: Part) -> bool:
+        if isinstance(following, NounPhrase) and head(following.values.get("noun", "")) in self.scenery:
+            return False
         is_wanted = is_steerable(link, following, self.text)
         if is_wanted and isinstance(following, NounPhrase) and prose.names_a_thing(link, following):
             self.candidates[link.start] = (link, following)
@@ -150,13 +154,14 @@ class _SteeringReading(_ProseReading):
         return Noun(name, spans, one, None if first.is_vague else first.number)
 
 
-def parse_free(text: str, listed: bool = False) -> Wording:
+def parse_free(text: str, listed: bool = False, scenery: Collection[str] = ()) -> Wording:
     """The relations to steer. A clause that is not understood is passed over, and never refused.
 
     `listed` rewords it for a model that knows no words of place: each noun once, and then the free text.
+    Nothing is placed against the nouns in `scenery`.
     """
     require_short(text)
-    reading = _SteeringReading(lexicon_of(open_vocabulary()), text)
+    reading = _SteeringReading(lexicon_of(open_vocabulary()), text, scenery)
     description = reading.read()
     mentions = reading.mentions()
     facts = [fact for fact in _steered(description) if mentions.keys() >= {*fact.arguments}]
@@ -218,24 +223,29 @@ def _require_possible(description: Description, facts: list[Fact]) -> None:
     require_possible(Description(description.objects, tuple(distinct), (), sentences), vocabulary)
 
 
+def _with_brackets(text: str, noun: NounPhrase) -> Span:
+    """The phrase with its weight, as in "(a cat:1.2)"."""
+    closing = _CLOSING.match(text, noun.end)
+    return len(text[: noun.start].rstrip("([")), closing.end() if closing else noun.end
+
+
 def _listed(wording: Wording, mentions: list[list[NounPhrase]], links: list[Link]) -> Wording:
     text = wording.text
-    spans = [(noun.start, noun.end) for own in mentions for noun in own]
+    spans = [_with_brackets(text, noun) for own in mentions for noun in own]
     taken = sorted(spans + [(link.start, link.end) for link in links])
     result = text[: taken[0][0]]
     listed = []
     for index, (noun, (first, *_)) in enumerate(zip(wording.nouns, mentions)):
         if index:
             result += " and " if index == len(mentions) - 1 else ", "
-        start, end = (len(result) + place - first.start for place in first.span)
+        opening, closing = _with_brackets(text, first)
+        start, end = (len(result) + place - opening for place in first.span)
         listed.append(replace(noun, spans=((start, end),)))
-        result += text[first.start : first.end]
+        result += text[opening:closing]
     known = lexicon_of(open_vocabulary()).known - english.COLORS
     for (_, start), (end, _) in zip(taken, [*taken[1:], (len(text), 0)]):
         gap = text[start:end]
         said = [word for word in split(gap) if word.key not in known and not is_verb(word.key)]
         if said:
             result += gap if end == len(text) else gap[: said[-1].end]
-        else:
-            result += "".join(re.findall(r"(?::[ ]?-?[\d.]+[ ]?)?[][()]", gap))  # the ends of weights
     return replace(wording, text=result, nouns=tuple(listed))

@@ -58,6 +58,10 @@ def runs(
             yield run
 
 
+def is_picture(name: str) -> bool:
+    return name in _PICTURES
+
+
 def _is_tag(part: Part) -> bool:
     """A noun with no article may be a style ("oil painting") as well as a thing."""
     return isinstance(part, Noun) and part.determiner is None and part.number is None

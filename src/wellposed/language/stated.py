@@ -4,7 +4,7 @@ from wellposed.errors import InputError
 from wellposed.language import english, prose
 from wellposed.language.consistency import require_possible
 from wellposed.language.description import Description, Thing, is_comparison
-from wellposed.language.inflection import head, singular
+from wellposed.language.inflection import head, is_plural, singular
 from wellposed.language.parser import parse, require_short
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.language.wording import Noun, Span, Wording, open_vocabulary
@@ -26,10 +26,11 @@ def parse_stated(prompt: str, stated: str) -> Wording:
     numbers = {old: new for new, old in enumerate(related)}
     things = [description.objects[index] for index in related]
     said = split(prose.plain(prompt))
-    nouns = [
-        Noun(vocabulary.noun_phrase(thing), _mentions(thing, things, said, vocabulary), thing)
-        for thing in things
-    ]
+    nouns = []
+    for thing in things:
+        spans = _mentions(thing, things, said, vocabulary)
+        is_group = any(is_plural(prompt[start:end].lower()) for start, end in spans)
+        nouns.append(Noun(vocabulary.noun_phrase(thing), spans, thing, None if is_group else 1))
     return Wording(prompt, tuple(nouns), tuple(fact.renumbered(numbers) for fact in description.facts))
 
 
@@ -40,12 +41,15 @@ def _require_steerable(description: Description, vocabulary: Vocabulary) -> None
             raise InputError(f'Steering places things, and cannot keep any out, as "{phrase}" asks.')
     for fact in description.facts:
         if is_comparison(fact.predicate):
-            raise InputError(f'Steering places things, and cannot make one "{vocabulary.relation_phrase(fact.predicate)}" another.')
+            phrase = vocabulary.relation_phrase(fact.predicate)
+            raise InputError(f'Steering places things, and cannot make one "{phrase}" another.')
     if not description.facts:
         raise InputError('There is no relation to steer. State one, as in "a cat left of a dog".')
 
 
-def _mentions(thing: Thing, things: list[Thing], said: list[Word], vocabulary: Vocabulary) -> tuple[Span, ...]:
+def _mentions(
+    thing: Thing, things: list[Thing], said: list[Word], vocabulary: Vocabulary
+) -> tuple[Span, ...]:
     """Where the prompt names the thing: with all its adjectives, or else alone if it has no namesake."""
     last = _last_word(thing)
     adjectives = {*words(vocabulary.name(thing).partition(" of ")[0])[:-1]}

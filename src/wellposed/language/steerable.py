@@ -55,6 +55,11 @@ _VERBS = {
 _NEVER = ("onto", "on to", "front of", "away from", "closer to", "nearer to", "nearer", "contains")
 
 
+def is_setting(name: str) -> bool:
+    """Whether a noun tells of a place, a time or an idea, rather than of a thing to draw."""
+    return name in _EXPANSES or name in _TIMES or name in _ABSTRACT
+
+
 def is_steerable(link: Link, following: Part, text: str) -> bool:
     """Whether a link, with the part that follows it in the text, says where one thing is from another."""
     if link.kind == "place":

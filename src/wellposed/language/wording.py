@@ -11,6 +11,8 @@ from wellposed.language.vocabulary import Vocabulary
 type Span = tuple[int, int]
 
 MOST_COPIES = 4  # a noun with a higher number is placed as one group
+_HEIGHTS = ("above", "below", "on", "under")
+_DEPTHS = ("front", "behind")
 
 
 @cache
@@ -50,7 +52,13 @@ class Wording:
         return "; ".join(statements) or "no relation, so nothing is steered"
 
     def one_by_one(self) -> tuple[Description, tuple[int, ...]]:
-        """The same with an object for each of "two cats", and for each object the index of its noun."""
+        """What boxes can show, with an object for each of "two cats", and for each the index of its noun.
+
+        Boxes show depth only by height, so where a pair has both, the depth is left to the model's reading.
+        """
+        stacked = [
+            {*fact.arguments} for fact in self.facts if fact.predicate in _HEIGHTS and not fact.negated
+        ]
         flanking = {fact.arguments[1] for fact in self.facts if _is_amid(fact)}
         owners: list[int] = []
         for index, noun in enumerate(self.nouns):
@@ -58,6 +66,8 @@ class Wording:
             owners += [index] * max(copies, 2 if index in flanking else 1)
         facts = []
         for fact in self.facts:
+            if fact.predicate in _DEPTHS and {*fact.arguments} in stacked:
+                continue
             choices = [[i for i, owner in enumerate(owners) if owner == noun] for noun in fact.arguments]
             if _is_amid(fact):
                 choices[1:] = [choices[1][:1], choices[1][1:2]]

@@ -1,7 +1,7 @@
-"""Steering as a diffusers callback: between early steps, one gradient moves the latents down the energy."""
+"""Steering as a diffusers callback: between early steps, a gradient moves the nouns towards a layout."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,8 +11,9 @@ from torch import Tensor
 from wellposed.diffusion.pipelines import Pipeline, allow_gradients, is_small, not_finite, require_supported
 from wellposed.diffusion.presets import Preset
 from wellposed.diffusion.steering.attention import attention
-from wellposed.diffusion.steering.energy import energy
-from wellposed.diffusion.steering.plan import Plan, make_plan
+from wellposed.diffusion.steering.energy import energy, shares_of
+from wellposed.diffusion.steering.layout import cells, choose_layout, spots
+from wellposed.diffusion.steering.plan import Plan, make_plan, read_prompt
 from wellposed.diffusion.steering.samplers import keep_push, require_steerable, too_few_steps, whole_steps
 from wellposed.diffusion.text import Text
 from wellposed.errors import InputError
@@ -36,26 +37,27 @@ def require_strength(strength: float) -> None:
 class Steering(PipelineCallback):
     """Give it to a pipeline as `callback_on_step_end`, with its `prompt`. It changes only the latents.
 
-    There is a plan for each prompt, or one alone for a prompt that is a plain string. With `watch`, it keeps
-    the nouns' attention from half-way through the sampling.
+    There is a plan for each prompt, or one alone for a prompt that is a plain string. `strength` is one
+    number, or one for each plan. With `watch`, it keeps the nouns' attention from half-way through.
     """
 
     def __init__(
         self,
         pipeline: Pipeline,
         plans: Plan | Sequence[Plan],
-        strength: float = STRENGTH,
+        strength: float | Sequence[float] = STRENGTH,
         preset: Preset | None = None,
         watch: bool = False,
     ) -> None:
         super().__init__()
         self.is_single = isinstance(plans, Plan)
         self.plans = [plans] if isinstance(plans, Plan) else plans
-        self.strength = strength
+        self.strengths = [strength] * len(self.plans) if isinstance(strength, int | float) else strength
         self.preset = preset or Preset()
         self.watch = watch
         self.is_xl = pipeline.unet.config.addition_embed_type == "text_time"
         self.watched: dict[int, tuple[Plan, Tensor]] = {}
+        self._targets: list[_Target] = []  # for each steered picture of this run
 
     def seen(self, row: int) -> tuple[tuple[str, np.ndarray], ...]:
         """The name and the (H, W) map of each related noun in one picture of the batch."""
@@ -81,8 +83,10 @@ class Steering(PipelineCallback):
         plans = self._plans_by_row(len(tensors["latents"]))
         if not plans:
             return tensors
-        if self.strength:
+        if any(self.strengths):
             steps = self._pushed_steps(pipeline)
+            if step == steps[0]:
+                self._targets = []
             if step in steps:
                 look = _Look(pipeline, step, time, tensors, plans, self.is_xl)
                 tensors["latents"] = self._push(look, len(steps))
@@ -114,8 +118,10 @@ class Steering(PipelineCallback):
         steered = latents[look.rows]
         gradient, unmet = self._gradient(look, steered)
         way = (gradient.float() / _size(gradient)).nan_to_num(0, 0, 0)  # a gradient of zero points nowhere
-        need = (unmet / self.preset.full_push).clamp(max=1)[:, None, None, None]
-        push = self.preset.travel * self.strength / pushes * need
+        each = len(latents) // len(self.plans)
+        strengths = unmet.new_tensor([self.strengths[row // each] for row in look.rows])
+        need = (unmet / self.preset.full_push).clamp(max=1)
+        push = (self.preset.travel * strengths / pushes * need)[:, None, None, None]
         pushed = latents.clone()
         pushed[look.rows] -= (push * _size(steered) * way).to(latents)
         return pushed
@@ -125,15 +131,37 @@ class Steering(PipelineCallback):
         with torch.inference_mode(False), torch.enable_grad():
             for scale in SCALES:
                 moving = latents.clone().requires_grad_()
+                seen = look.maps(moving)
+                if not self._targets:
+                    if not all(maps.isfinite().all() for maps in seen):
+                        break
+                    self._targets = [_aim(*pair, self.preset) for pair in zip(seen, look.plans.values())]
                 energies = [
-                    energy(maps, plan.wording.facts, self.preset)
-                    for maps, plan in zip(look.maps(moving), look.plans.values())
+                    energy(maps[target.nouns], target.spots, self.preset)
+                    for maps, target in zip(seen, self._targets)
                 ]
                 total = torch.stack([each.total for each in energies]).sum()
                 (gradient,) = torch.autograd.grad(total * scale, moving)
                 if gradient.isfinite().all():
                     return gradient, torch.stack([each.unmet for each in energies])
         raise not_finite("attention", latents.dtype)
+
+
+class _Target(NamedTuple):
+    """Where one picture's attention should go."""
+
+    nouns: list[int]  # without those that share an earlier one's tokens
+    spots: Tensor  # (nouns, H * W)
+
+
+@torch.no_grad()
+def _aim(maps: Tensor, plan: Plan, preset: Preset) -> _Target:
+    description, owners = plan.wording.one_by_one()
+    boxes = choose_layout(shares_of(maps).cpu()[list(owners)], description.facts, preset)
+    each = spots(boxes, cells(maps).cpu())
+    nouns = [index for index, tokens in enumerate(plan.tokens) if tokens not in plan.tokens[:index]]
+    own = [[i for i, owner in enumerate(owners) if plan.tokens[owner] == plan.tokens[noun]] for noun in nouns]
+    return _Target(nouns, torch.stack([each[indices].amax(0) for indices in own]).to(maps.device))
 
 
 class _Look:
@@ -186,10 +214,14 @@ def steer(
     pipeline: Pipeline,
     description: str | Sequence[str],
     *,
+    steer: str | None = None,
     steering: float = STRENGTH,
     wording: str | None = None,
 ) -> Steering:
     """Steer a diffusers pipeline that you have, which is left as it was.
+
+    `steer` states the relations apart from the prompt, and `steering` is their strength. The pictures are not
+    checked, and the pipeline reads the prompt's brackets as text.
 
     steered = steer(pipeline, "a cat left of a dog")
     image = pipeline(steered.prompt, callback_on_step_end=steered).images[0]
@@ -201,7 +233,8 @@ def steer(
     wording = wording or choose_wording(pipeline, Preset())
 
     def planned(one: str) -> Plan:
-        plan = make_plan(one, text, (), wording)
+        text.windows([one])  # refuses unknown tags before they are taken for words
+        plan = make_plan(read_prompt(one, steer, wording, Preset()), text, lambda start: [start])
         for noun, places in zip(plan.wording.nouns, plan.tokens):
             if min(places) > text.room:
                 raise InputError(

@@ -1,1 +1,1 @@
-"""Whether steered pictures are as asked: on the orchard by its judge, and elsewhere by a detector."""
+"""Whether steered pictures are as asked: on the orchard by its judge, and elsewhere by detectors."""

@@ -1,20 +1,19 @@
 """Steering on the orchard, with the judge that counts its fruit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from wellposed.core.scene import Scene, SeenObject
+from wellposed.core.scene import Scene
 from wellposed.diffusion.model import DiffusionModel
-from wellposed.diffusion.sampling import Options
+from wellposed.diffusion.results import Drawn
 from wellposed.evaluation.rules.counting import Scores
-from wellposed.evaluation.rules.judge import NOUN, is_attached, see, seen_fruit
+from wellposed.evaluation.rules.judge import is_attached, see, seen_fruit
 from wellposed.evaluation.shares import share
 from wellposed.evaluation.steering import cases
-from wellposed.fitting.cluster import Cluster
 from wellposed.language.description import Count, Description, Thing
 from wellposed.worlds.orchard.render import render
 from wellposed.worlds.orchard.scenes import KINDS, sample_scene
@@ -26,19 +25,7 @@ class Judge:
     """A Reader of fruit and its places."""
 
     def read(self, images: Sequence[Image.Image], things: Sequence[Sequence[Thing]]) -> list[Scene]:
-        return [arranged(see(np.asarray(image)).objects, MARGIN) for image in images]
-
-
-def arranged(fruits: Sequence[SeenObject], margin: float) -> Scene:
-    """A relation counts only if it holds between all fruits of its two kinds, so a spare one cannot help."""
-    kinds = np.array([fruit.attributes.get(NOUN) for fruit in fruits])
-    odds = {}
-    for relation, lead in cases.leads(fruits).items():
-        odds[relation] = np.zeros_like(lead)
-        for subject, other in np.ndindex(lead.shape):
-            least = lead[np.ix_(kinds == kinds[subject], kinds == kinds[other])].min()
-            odds[relation][subject, other] = least - margin
-    return Scene(tuple(fruits), odds)
+        return [cases.arranged(see(np.asarray(image)).objects, MARGIN) for image in images]
 
 
 def requests(relations: int, n: int, seed: int) -> list[Description]:
@@ -60,21 +47,25 @@ def _and_no_more(request: Description) -> Description:
     return replace(request, counts=(Count(Thing(), most=len(request.objects)),))
 
 
-def generated(
-    model: DiffusionModel, asked: list[Description], seed: int, **options: Unpack[Options]
-) -> Scores:
-    return scores(asked, cases.draw_and_read(model, asked, seed, Judge(), **options))
+def _scores_of(asked: Sequence[Description], trials: Sequence[cases.Trial]) -> Scores:
+    finals = [trial.final[0] for trial in trials]
+    first = scores(asked, [trial.first[0] for trial in trials])
+    exact = [cases.holds(_and_no_more(request), scene) for request, scene in zip(asked, finals)]
+    firsts = {f"first_{key}": first[key] for key in ("right", "exact")}
+    return scores(asked, finals) | firsts | cases.effort(trials, exact)
+
+
+def generated(model: DiffusionModel, asked: list[Description], seed: int, **options: Any) -> Scores:
+    return _scores_of(asked, cases.generated(model, asked, seed, [Judge()], **options))
 
 
 def edited(model: DiffusionModel, asked: list[Description], seed: int, **options: Any) -> Scores:
-    cluster = Cluster(model.device)
-    scenes = []
-    for index in cluster.progress(cluster.share(len(asked)), "edits"):
-        request = asked[index]
-        before = _wrong_render(request, np.random.default_rng([seed, index]))
-        result = model.edit(before, cases.prompt_for(request), seed=seed + index, **options)
-        scenes += Judge().read([result.image], [request.objects])
-    return scores(asked, cluster.gather(scenes))
+    def draw(own: range) -> Iterator[Drawn]:
+        for index in own:
+            before = _wrong_render(asked[index], np.random.default_rng([seed, index]))
+            yield model.edit(before, cases.prompt_for(asked[index]), seed=seed + index, **options)
+
+    return _scores_of(asked, cases.judged(model, asked, draw, [Judge()]))
 
 
 def _wrong_render(request: Description, rng: np.random.Generator) -> np.ndarray:
@@ -83,5 +74,5 @@ def _wrong_render(request: Description, rng: np.random.Generator) -> np.ndarray:
     while True:
         truth = sample_scene(rng, kinds, [False] * len(kinds))
         fruits = [seen_fruit(fruit.kind, fruit.x, fruit.y, fruit.attached) for fruit in truth.fruits]
-        if not cases.holds(request, arranged(fruits, margin=0)):
+        if not cases.holds(request, cases.arranged(fruits, margin=0)):
             return render(truth, rng)

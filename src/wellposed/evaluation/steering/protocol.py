@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.rule import Rule, Rules
 from wellposed.diffusion.steering.callback import STRENGTH, require_strength
@@ -13,9 +12,13 @@ from wellposed.evaluation.rules.protocol import NOTE, learn_fruit_rule
 from wellposed.evaluation.steering import orchard, visor
 from wellposed.io.files import PathLike
 from wellposed.io.locating import DETECTOR
+from wellposed.models import load_pipeline
 from wellposed.worlds.orchard.scenes import SIZE
 
-VISOR_NOTE = "VISOR's measure on a sample of its requests, in our own code: not the published benchmark."
+VISOR_NOTE = (
+    "The judge is DETR, which had no say in the retries. The other scores are VISOR's measure, on a sample "
+    "of its requests and in our own code. Its detector is the checker's too, so retries flatter those."
+)
 PLAIN = {"steering": 0, "wording": "typed"}
 LISTED = {"steering": 0, "wording": "listed"}
 
@@ -30,53 +33,71 @@ def evaluate_steering(
     steering: float | Sequence[float] = STRENGTH,
     rules: Rules | None = None,
     detector: PathLike | None = None,
+    relations: Sequence[int] = (1, 2, 3),
     **options: Any,
 ) -> dict[str, Any]:
     """Scores from `n` pictures a row, unsteered and at each strength in `steering`.
 
-    A 64 px model is judged as the orchard, unless a `detector` is named; any other by VISOR's measure.
-    On the orchard, `rules` is by default the fruit rule, which is learned first. `options` are `generate`'s.
+    A 64 px model is judged as the orchard, unless a `detector` is named; any other by DETR and VISOR.
+    On the orchard, each number in `relations` has its rows, and `rules` is by default the fruit rule, which
+    is learned first. `options` are `generate`'s.
+
+    evaluate_steering("orchard", n=100, rules=())["2"]["steered"]["exact"]
     """
     require_cell(n, seed)
     strengths = [steering] if isinstance(steering, int | float) else steering
     if not strengths:
         raise InputError("Give at least one strength of steering.")
+    if not relations or not {*relations} <= {1, 2, 3}:
+        raise InputError("A request may have 1, 2 or 3 relations.")
     steered: Rows = {}
     for strength in strengths:
         require_strength(strength)
         name = f"steered_{strength:g}" if len(strengths) > 1 else "steered"
         steered[name] = {**options, "steering": strength}
-    model = load_diffusion(model)
+    model = load_pipeline(model).for_rules(rules or ())
     if detector is None and model.side == SIZE:
         loaded = model.load_rules(learn_fruit_rule(model, seed) if rules is None else rules)
-        return _on_the_orchard(model, n, seed, steered, loaded, options)
+        return _on_the_orchard(model, n, seed, steered, loaded, relations, options)
     loaded = model.load_rules(rules or ())
-    judge = visor.Detector(detector or DETECTOR, model.device)
+    judges = (visor.Judge(model.device), visor.Detector(detector or DETECTOR, model.device))
     asked = visor.requests(n, seed)
     rows = {"plain": options | PLAIN, **steered}
     first = seed * MOST_PICTURES
     scores = {
-        name: visor.generated(judge, model, asked, first, rules=loaded, **row) for name, row in rows.items()
+        name: visor.generated(*judges, model, asked, first, rules=loaded, **row) for name, row in rows.items()
     }
-    return {"note": VISOR_NOTE, "1": scores}
+    return {"note": VISOR_NOTE, "1": _with_costs(scores)}
 
 
 def _on_the_orchard(
-    model: DiffusionModel, n: int, seed: int, steered: Rows, rules: list[Rule], options: dict[str, Any]
+    model: DiffusionModel,
+    n: int,
+    seed: int,
+    steered: Rows,
+    rules: list[Rule],
+    relations: Sequence[int],
+    options: dict[str, Any],
 ) -> dict[str, Any]:
     rows = {"plain": options | PLAIN, "listed": options | LISTED, **steered}
     if rules:
-        rows["rule"] = {**rows["listed"], "rules": rules}
+        rows["rule"] = {**rows["plain"], "rules": rules}
         rows |= {f"{name}_rule": {**row, "rules": rules} for name, row in steered.items()}
     first = seed * MOST_PICTURES
     result: dict[str, Any] = {"note": NOTE}
-    for count in (1, 2):
+    for count in relations:
         asked = orchard.requests(count, n, seed)
-        result[str(count)] = {
-            name: orchard.generated(model, asked, first, **row) for name, row in rows.items()
-        }
+        scores = {name: orchard.generated(model, asked, first, **row) for name, row in rows.items()}
+        result[str(count)] = _with_costs(scores)
     asked = orchard.requests(1, max(1, n // 5), seed)  # edits go one at a time
-    result["edit"] = {
-        name: orchard.edited(model, asked, first, **rows[name]) for name in ("listed", *steered)
+    edits = {
+        name: orchard.edited(model, asked, first, **rows[name]) for name in ("plain", "listed", *steered)
     }
-    return result
+    return {**result, "edit": _with_costs(edits)}
+
+
+def _with_costs(scores: Rows) -> Rows:
+    """A row's cost is its time, with its checks and retries, as a multiple of plain sampling's."""
+    return {
+        name: {**row, "cost": row["seconds"] / scores["plain"]["seconds"]} for name, row in scores.items()
+    }

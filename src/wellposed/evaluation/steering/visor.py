@@ -1,9 +1,14 @@
-"""VISOR (Gokhale et al., 2022): two of COCO's objects in one relation, found by a detector."""
+"""VISOR (Gokhale et al., 2022): two of COCO's objects in one relation, found by a detector.
+
+VISOR's detector is OWL-ViT, which the checker also uses. So DETR judges too, and the checker does without it.
+"""
 
 import math
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from itertools import batched
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +18,6 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 from wellposed.core.model import working
 from wellposed.core.scene import Finding, Scene, SeenObject
 from wellposed.diffusion.model import DiffusionModel
-from wellposed.diffusion.sampling import Options
 from wellposed.evaluation.rules.counting import Scores
 from wellposed.evaluation.rules.judge import NOUN
 from wellposed.evaluation.shares import share
@@ -22,10 +26,14 @@ from wellposed.io.files import PathLike
 from wellposed.io.locating import opening
 from wellposed.io.pretrained import load_whole
 from wellposed.language.description import Description, Thing
+from wellposed.photos.detectors import CocoDetector
+from wellposed.photos.model import PhotoModel
 from wellposed.photos.nouns import COCO
 
 THRESHOLD = 0.1
 PICTURES = 4  # of each request
+DETR_THRESHOLD = 0.7
+DETR_PIXELS = 800 * 800
 
 
 class Detector:
@@ -54,6 +62,34 @@ class Detector:
         )
         boxes = zip(found["labels"].tolist(), found["scores"].tolist(), found["boxes"].tolist())
         return scene_of([seen_box(names[label], score, box) for label, score, box in boxes])
+
+
+class Judge:
+    """A Reader of COCO's things, by DETR. A relation must hold between all the boxes of its two kinds."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.detector = CocoDetector(DETR_PIXELS, device)
+
+    def read(self, images: Sequence[Image.Image], things: Sequence[Sequence[Thing]]) -> list[Scene]:
+        return [self._read(image) for image in images]
+
+    def _read(self, image: Image.Image) -> Scene:
+        with working(self.detector.device):
+            boxes, chances = self.detector.look(image)
+        pixels = (boxes * (image.size * 2)).tolist()
+        sure = np.argwhere(chances > DETR_THRESHOLD).tolist()
+        found = [seen_box(COCO[noun], float(chances[box, noun]), pixels[box]) for box, noun in sure]
+        return cases.arranged(sorted(found, key=lambda item: item.x), margin=0)
+
+
+def without_detr(model: DiffusionModel) -> DiffusionModel:
+    """The model, with a checker that does not ask the judge."""
+    checker = model.checker
+    twin = copy(model)
+    if isinstance(checker, PhotoModel):
+        settings = replace(checker.settings, detr_pixels=0)
+        twin.checker = PhotoModel(checker.weights, settings, checker.vocabulary, checker.reader.detector)
+    return twin
 
 
 def seen_box(name: str, score: float, box: Sequence[float]) -> SeenObject:
@@ -91,6 +127,20 @@ def visor(asked: list[Description], scenes: list[Scene]) -> Scores:
 
 
 def generated(
-    detector: Detector, model: DiffusionModel, asked: list[Description], seed: int, **options: Unpack[Options]
-) -> Scores:
-    return visor(asked, cases.draw_and_read(model, asked, seed, detector, **options))
+    judge: Judge,
+    detector: Detector,
+    model: DiffusionModel,
+    asked: list[Description],
+    seed: int,
+    **options: Any,
+) -> dict[str, Any]:
+    """VISOR's scores, and under "judge" those of the judge."""
+    trials = cases.generated(without_detr(model), asked, seed, [judge, detector], **options)
+
+    def scores(reader: int) -> Scores:
+        first = visor(asked, [trial.first[reader] for trial in trials])
+        return visor(asked, [trial.final[reader] for trial in trials]) | {"first_right": first["right"]}
+
+    right = [cases.holds(request, trial.final[0]) for request, trial in zip(asked, trials)]
+    judged = {key: scores(0)[key] for key in ("right", "first_right", "present")}
+    return {**scores(1), **cases.effort(trials, right), "judge": judged}

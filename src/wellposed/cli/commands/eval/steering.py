@@ -1,4 +1,7 @@
-"""Count how often steered pictures are as asked."""
+"""Count how often steered pictures are as asked, at the first try and after retries.
+
+Example: wellposed eval steering -n 100 --no-rule
+"""
 
 from argparse import ArgumentParser, Namespace
 
@@ -8,6 +11,7 @@ from wellposed.cli.options import (
     add_detector,
     add_json,
     add_model,
+    add_retries,
     add_sampling,
     add_seed,
     chosen_pipeline,
@@ -22,10 +26,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_detector(parser)
     add_seed(parser)
     add_json(parser)
-    add = add_sampling(parser).add_argument
+    group = add_sampling(parser)
+    add = group.add_argument
     add("--steering", type=float, nargs="+", metavar="STRENGTH", help="one or more to compare (default: 1)")
+    add_retries(group)
+    add = parser.add_argument_group("the orchard").add_argument
+    add("--relations", type=int, nargs="+", metavar="K", help="in each request (default: 1 2 3)")
+    add("--no-rule", action="store_true", help="do not learn the fruit rule, and leave out its rows")
 
 
 def run(options: Namespace) -> None:
-    settings = given(options, "n", "seed", "detector", *SAMPLING)
+    settings = given(options, "n", "seed", "detector", "relations", *SAMPLING)
+    if options.no_rule:
+        settings.setdefault("rules", ())
     report_scores(wellposed.evaluate_steering(chosen_pipeline(options), **settings), options.json)
