@@ -16,7 +16,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from gradio_client import Client, handle_file
+import httpx2
 
 import wellposed
 from wellposed.web.server import playground
@@ -46,7 +46,48 @@ class Job:
     size: str
     python: Callable[[], object]
     command: str  # OUT stands for a new name
-    page: tuple = ()  # the name of the page's call, and its arguments
+    page: Callable[[Visitor], object] | None = None
+
+
+class Visitor:
+    """Calls the page as its scripts do, and waits for the work to end."""
+
+    def __init__(self, address: str) -> None:
+        self.web = httpx2.Client(base_url=address, timeout=None)
+        self.base = f"api/visits/{self.web.post('api/visits').json()['id']}"
+
+    def ask(self, tab: str, action: str, **values: object) -> None:
+        self._wait(tab, self.web.post(f"{self.base}/{tab}/{action}", json=values))
+
+    def upload(self, tab: str, receiver: str, path: Path) -> None:
+        address = f"{self.base}/{tab}/{receiver}"
+        self._wait(tab, self.web.put(address, params={"name": path.name}, content=path.read_bytes()))
+
+    def _wait(self, tab: str, reply: httpx2.Response) -> None:
+        while (state := reply.json()["tabs"][tab])["tasks"]:
+            time.sleep(0.02)
+            reply = self.web.get(self.base)
+        assert all(message["kind"] != "error" for message in state["messages"]), state["messages"]
+
+    def draw(self, model: str, text: str, n: int) -> None:
+        self.ask("picture", "draw", model=model, text=text, count=n, seed=0)
+
+    def open(self, photo: str, action: str = "", text: str = "") -> None:
+        """Opening a picture also describes it."""
+        self.upload("picture", "open", Path(photo))
+        if action:
+            self.ask("picture", action, model="relations", text=text, seed=0)
+
+    def learn(self, photos: Path, steps: int) -> None:
+        """The page then draws a comparison too."""
+        self.ask("rules", "clear")
+        for path in photos.glob("*/*.png"):
+            self.upload("rules", "add", path)
+        self.ask("rules", "learn", scene=SCENE, description=WORDS, steps=steps)
+
+    def compare(self, rule: str, n: int) -> None:
+        self.upload("rules", "load", Path(rule))
+        self.ask("rules", "compare", count=n, seed=0)
 
 
 def save_all(results: Iterator) -> None:
@@ -68,14 +109,14 @@ def drawing_jobs(scale: int) -> Iterator[Job]:
         f"{n} pictures",
         lambda: save_all(MODEL.stream(TEXTS[0], n)),
         f"generate '{TEXTS[0]}' -n {n} -o OUT",
-        ("/generate", TEXTS[0], n, 0),
+        lambda page: page.draw("relations", TEXTS[0], n),
     )
     yield Job(
         "steer",
         f"{n} pictures",
         lambda: save_all(ORCHARD.stream(FRUIT, n)),
         f"generate '{FRUIT}' --model orchard -n {n} -o OUT",
-        ("/steer", FRUIT, n, 0),
+        lambda page: page.draw("diffusion", FRUIT, n),
     )
     lines = 500 * scale
     yield Job(
@@ -99,11 +140,16 @@ def reading_jobs(scale: int) -> Iterator[Job]:
     photo = f"photo{scale}.jpg"
     (drawn,) = MODEL.generate("a red cube left of a blue ball. a green can behind the cube")
     drawn.image.resize((side, side)).save(photo, quality=92)
-    upload = handle_file(photo)
     wish = "the cube right of the ball"
-    yield Job("describe", size, lambda: MODEL.describe(photo), f"describe {photo}", ("/read", upload))
     yield Job(
-        "check", size, lambda: MODEL.check(photo, wish), f"check {photo} '{wish}'", ("/check", upload, wish)
+        "describe", size, lambda: MODEL.describe(photo), f"describe {photo}", lambda page: page.open(photo)
+    )
+    yield Job(
+        "check",
+        size,
+        lambda: MODEL.check(photo, wish),
+        f"check {photo} '{wish}'",
+        lambda page: page.open(photo, "check", wish),
     )
     for name, text in {"edit": wish, "edit, two changes": "remove the can and make the cube yellow"}.items():
         yield Job(
@@ -111,7 +157,7 @@ def reading_jobs(scale: int) -> Iterator[Job]:
             size,
             lambda text=text: MODEL.edit(photo, text).save("edited.png"),
             f"edit {photo} '{text}' -o OUT.png",
-            ("/edit", upload, text, 0),
+            lambda page, text=text: page.open(photo, "edit", text),
         )
     lines = 240 * scale
     yield Job(
@@ -182,7 +228,7 @@ def rule_jobs(scale: int) -> Iterator[Job]:
         f"{number} photos, 40 steps",
         lambda: learn(f"{next(NAMES)}.safetensors", steps=40),
         f"rule learn {photos} {options} -o OUT.safetensors",
-        ("/learn", [*map(handle_file, photos.glob("*/*.png"))], SCENE, WORDS, 40),
+        lambda page: page.learn(photos, 40),
     )
     if not Path("rule.safetensors").exists():
         learn("rule.safetensors", steps=2)
@@ -192,7 +238,7 @@ def rule_jobs(scale: int) -> Iterator[Job]:
         f"{n} pictures a row",
         lambda: wellposed.compare_rule("rule.safetensors", model=ORCHARD, n=n, clip=None).grid(),
         f"rule compare rule.safetensors --model orchard --clip none -n {n} -o OUT.png",
-        ("/compare", "", SCENE, n, 0),
+        lambda page: page.compare("rule.safetensors", n),
     )
 
 
@@ -235,13 +281,10 @@ def cold(command: str) -> tuple[float, float]:
     return seconds(run), max(peaks)
 
 
-def timed_row(job: Job, page: Client) -> str:
+def timed_row(job: Job, page: Visitor) -> str:
     in_python = seconds(job.python)
     as_command, peak = cold(job.command)
-    on_page = ""
-    if job.page:
-        name, *arguments = job.page
-        on_page = f"{seconds(lambda: page.predict(*arguments, api_name=name)):.2f} s"
+    on_page = f"{seconds(partial(job.page, page)):.2f} s" if job.page else ""
     return (
         f"| `{job.name}` | {job.size} | {in_python:.3g} s | {as_command:.1f} s | {peak:.0f} MB | {on_page} |"
     )
@@ -251,13 +294,12 @@ def main(names: list[str]) -> None:
     print(f"{os.cpu_count()} cores, {MODEL.device}\n\n| Job | Size | Python | Command | Its peak | Page |")
     print("|---" * 6 + "|")
     with playground(MODEL, ORCHARD) as address:
-        page = Client(address, verbose=False, analytics_enabled=False)
+        page = Visitor(address)
         for jobs in (drawing_jobs, reading_jobs, folder_jobs, data_jobs, rule_jobs, evaluation_jobs):
             for small, large in zip(jobs(1), jobs(10)):
                 if not names or small.name in names:
                     print(timed_row(small, page), flush=True)
                     print(timed_row(large, page), flush=True)
-        page.close()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-import httpx
+import httpx2
 import pytest
 from huggingface_hub.errors import GatedRepoError
 
@@ -8,7 +8,7 @@ from wellposed.io import locating
 
 def test_a_gated_model_says_how_to_get_in(monkeypatch):
     def refuse(name, **options):
-        raise GatedRepoError("403", response=httpx.Response(403, request=httpx.Request("GET", "/")))
+        raise GatedRepoError("403", response=httpx2.Response(403, request=httpx2.Request("GET", "/")))
 
     monkeypatch.setattr(locating, "snapshot_download", refuse)
     with pytest.raises(InputError, match=r"someone/model.*hf auth login"):

@@ -1,58 +1,25 @@
-"""The playground, through its command. Set SCREENSHOTS to a folder to keep a picture of each tab."""
+"""Whole workflows in Chromium. Set SCREENSHOTS to a folder to keep a picture of how each ends."""
 
-import io
+import json
 import os
 import re
 import shutil
-import socket
-import subprocess
-import sys
-from base64 import b64decode
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
-import httpx
 import numpy as np
 import pytest
-from gradio_client import Client, handle_file
 from PIL import Image, ImageCms
 from playwright.sync_api import expect, sync_playwright
 
 from wellposed import Rule
+from wellposed.core.model import working
 
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update".split()
-# The command, leaving a file behind for any host other than itself that it looks up.
-WATCHED = """
-import sys, wellposed.cli
-def watch(event, arguments):
-    if event == "socket.getaddrinfo" and arguments[0] != "127.0.0.1":
-        open(f"asked for {arguments[0]}", "w").close()
-sys.addaudithook(watch)
-sys.exit(wellposed.cli.main())
-"""
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+PAIR = "a red cube left of a blue sphere"
+MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{8}}"
 expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """Started where a secret lies, with variables that would have Gradio serve it to everyone."""
-    home = tmp_path_factory.mktemp("home")
-    scratch = tmp_path_factory.mktemp("scratch")
-    Image.new("RGB", (64, 64)).save(home / "secret.png")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    env = {"GRADIO_ALLOWED_PATHS": str(home), "GRADIO_SERVER_NAME": "127.0.0.2", "TMPDIR": str(scratch)}
-    line = [sys.executable, "-c", WATCHED, "serve", "--port", str(port)]
-    with subprocess.Popen(line, cwd=home, env=os.environ | env, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            address = process.stdout.readline().strip()
-            assert address == f"http://127.0.0.1:{port}/"
-            yield SimpleNamespace(address=address, port=port, secret=home / "secret.png")
-        finally:
-            process.terminate()
-    assert process.returncode == 0 and not [*scratch.glob("wellposed-*")]
-    assert [path.name for path in home.iterdir()] == ["secret.png"]
 
 
 @pytest.fixture(scope="module")
@@ -65,195 +32,255 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, server, request):
-    page = browser.new_page(viewport={"width": 1280, "height": 900})
+def page(browser, address, request):
+    page = browser.new_page(**getattr(request, "param", DESKTOP))
+    page.set_default_timeout(90_000)
     asked = []
     errors = []
     page.on("request", lambda request: asked.append(request.url))
-    page.on("response", lambda reply: reply.status == 403 and errors.append(reply.url))
-    page.on("pageerror", errors.append)
-    page.goto(server.address)
+    page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(address)
     yield page
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=Path(folder, f"{request.node.name}.png"), full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     page.close()
-    assert not errors and not [url for url in asked if not url.startswith((server.address, "data:", "blob:"))]
+    assert not errors and all(url.startswith(address) for url in asked)
 
 
-def connect(server):
-    return Client(server.address, verbose=False, analytics_enabled=False)
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
+def open_tab(page, name):
+    page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+
+def say(page, action, text):
+    page.get_by_role("radio", name=action).check()
+    page.locator("#wish").fill(text)
+    page.locator("#wish").press("Enter")
+
+
+def set_options(page, **values):
+    page.get_by_text("Options").click()
+    for name, value in values.items():
+        page.locator(f"#{name}").fill(str(value))
+
+
+def arrive(page, action, text):
+    say(page, action, text)
+    expect(page.locator("#step-text")).to_have_text(text)
 
 
 def saved(page, link):
     with page.expect_download() as download:
         link.click()
-    return download.value.path()
+    return download.value
 
 
-def test_generate(page, model):
-    text = page.get_by_label("Description").first
-    text.fill("a <img src=x onerror=alert(1)> ${7*7} {{8}} cube")
-    press(page, "Generate")
-    expect(page.get_by_role("alert")).to_contain_text("<img src=x onerror=alert(1)> ${7*7} {{8}}")
-
-    denials = (f"the cube not {way} the ball" for way in "left|right|front|behind|above|below".split("|"))
-    text.fill(". ".join(denials))
-    text.press("Enter")
-    expect(page.locator("#generate li.fails").first).to_be_visible()
-
-    page.locator("button.gallery-item").nth(3).click()
-    expect(page.locator("#generate li.holds")).to_have_count(6 * 3)
-    image = Image.open(saved(page, page.locator("#generate a").nth(2)))
-    assert image.text == {"description": text.input_value(), "seed": "2"}
-    assert model.check(image, text.input_value())
+def current(page):
+    return Image.open(saved(page, page.locator("#save")).path())
 
 
-def test_read_and_edit(page, model, tmp_path):
-    press(page, "Read and edit", "tab")
-    page.locator("#samples img").first.click()
-    expect(page.locator("#found li")).to_have_count(2)
-    press(page, "Check")
-    expect(page.locator("#outcome li.fails")).to_have_count(1)
-    page.get_by_label("What should hold").fill("a large brown metal cylinder")
-    press(page, "Check")
-    expect(page.locator("#outcome .reason")).to_contain_text("no large brown metal cylinder")
+def test_a_drawing_is_edited_again_and_again_checked_undone_and_saved(page, model):
+    set_options(page, count=3, seed=5)
+    page.locator("#wish").fill("a red block to the left of a blue ball")
+    expect(page.locator("#wish-reading")).to_have_text("Read as: a red cube to the left of a blue sphere")
+    arrive(page, "Draw", PAIR)
+    expect(page.locator("#variants .holds")).to_have_count(3)
+    expect(page.locator("#verdict")).to_contain_text("✓ means that the model sees it")
+    page.get_by_alt_text("Seed 6").click()
+    expect(page.locator("#file-facts")).to_have_text("512 × 512, seed 6")  # noqa: RUF001
+    drawn = current(page)
+    assert drawn.text == {"description": PAIR, "seed": "6"}
+    assert np.array_equal(drawn, model.generate(PAIR, seed=6, size=512)[0].image)
 
-    def upload(name):
-        page.locator("#picture").get_by_label("Clear").click()
-        page.locator("#picture input[type=file]").set_input_files(tmp_path / name)
+    arrive(page, "Edit", "make the cube green")
+    button(page, "swap the green cube and the blue sphere").click()
+    expect(page.locator("#steps button")).to_have_count(3)
+    download = saved(page, page.locator("#save"))
+    assert download.suggested_filename == "seed-6-edit-2.png"
+    assert model.check(download.path(), "a green cube right of a blue sphere")
 
-    (tmp_path / "cut.png").write_bytes(b"\x89PNG")
-    upload("cut.png")
-    expect(page.get_by_role("alert")).to_have_text(re.compile(r"^cut\.png cannot be read[^/]*$"))
+    say(page, "Edit", f"remove the {MARKUP}")  # a typo costs nothing, and stays text
+    expect(page.get_by_role("alert")).to_contain_text(MARKUP)
+    expect(page.locator("#wish")).to_have_value(f"remove the {MARKUP}")
+    say(page, "Check", "a green cube. a red cube")  # of the edited picture
+    expect(page.locator("#verdicts li")).to_have_text([re.compile("✓a green"), re.compile("✕a red.*no red")])
+    expect(page.locator(".box")).to_have_text([re.compile("green .* cube")])
 
-    Image.fromarray(np.random.default_rng(0).integers(256, size=(99, 99, 3), dtype=np.uint8)).save(
-        tmp_path / "noise.png"
-    )
-    upload("noise.png")
-    expect(page.get_by_role("alert")).to_have_text(re.compile(r"^noise\.png is not like the pictures"))
+    button(page, "Undo").click()
+    page.keyboard.press("Control+z")
+    expect(page.locator("#verdicts li")).to_have_text([re.compile("✓a red cube to the left")])
+    assert np.array_equal(current(page), drawn)
+    button(page, "Redo").click()
+    button(page, "Redo").press("Enter")
+    page.reload()
+    expect(page.locator("#verdict-summary")).to_have_text("1 of 2 statements holds")
+    expect(page.locator("#wish")).to_have_value("a green cube. a red cube")
 
-    (result,) = model.generate("a red cube left of a blue sphere. a green can behind the cube")
+
+def test_an_upload_keeps_its_profile_and_a_bad_one_costs_nothing(page, model, tmp_path):
+    (result,) = model.generate(f"{PAIR}. a green can behind the cube")
     source = result.image.resize((300, 300)).convert("RGBA")
     source.paste((0, 0, 0, 0), (0, 0, 6, 6))
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    source.save(tmp_path / "één foto.png", icc_profile=profile)
-    upload("één foto.png")
-    expect(page.locator("#found li")).to_have_count(3)
-    expect(page.locator("#marked img")).to_be_visible()
-    page.get_by_label("What should hold").fill("remove the yellow cube")
-    press(page, "Edit")
+    source.save(tmp_path / "één &amp; foto.png", icc_profile=profile)
+    (tmp_path / "cut.png").write_bytes(b"\x89PNG")
+
+    page.locator("#picture-file").set_input_files(tmp_path / "één &amp; foto.png")
+    expect(page.locator("#objects li")).to_have_count(3)
+    page.locator("#picture-file").set_input_files(tmp_path / "cut.png")
+    expect(page.get_by_role("alert")).to_have_text(re.compile(r"^cut\.png cannot be read[^/]*$"))
+    expect(page.locator("#step-text")).to_have_text("één &amp; foto.png")
+    say(page, "Edit", "remove the yellow cube")
     expect(page.get_by_role("alert")).to_contain_text("yellow cube")
 
-    wish = "the cube right of the sphere"
-    page.get_by_label("What should hold").fill(wish)
-    press(page, "Edit")
-    expect(page.locator("#outcome li.holds")).to_have_count(1)
-    expect(page.locator("#outcome").get_by_role("status")).to_contain_text("Moved the")
-    edited = Image.open(saved(page, page.locator("#edited a[download]")))
+    arrive(page, "Edit", "remove the can")
+    arrive(page, "Edit", "the cube right of the sphere")
+    expect(page.locator("#step-notes")).to_contain_text("Moved the")
+    edited = current(page)
     assert (edited.info["icc_profile"], edited.getpixel((0, 0))) == (profile, (0, 0, 0, 0))
-    assert edited.size == (300, 300) and model.check(edited, wish)
+    assert edited.size == (300, 300) and model.check(edited, "a cube right of a sphere. no cylinder")
 
 
-def test_steer(page):
-    press(page, "Steer", "tab")
-    press(page, "a plum above a pear")
-    expect(page.locator("#steer figure")).to_have_count(8)
-    expect(page.get_by_alt_text("each noun's attention")).to_be_visible()
-    expect(page.locator("#steer").get_by_role("status")).to_contain_text(re.compile("Read as.*plum above"))
+def test_requests_wait_their_turn_and_outlast_a_lost_connection(page, model):
+    set_options(page, count=1, seed=0)
+    page.locator("#size").select_option("128")
+    tasks = page.locator("#tasks .task")
+    with working(model.device):  # as if someone else were using the model
+        say(page, "Draw", PAIR)
+        say(page, "Edit", "make the cube green")
+        page.locator("#wish").press("Enter")
+        expect(page.locator("#picture-messages")).to_contain_text("asked for already")
+        say(page, "Edit", "remove the cube")
+        say(page, "Edit", "make the sphere yellow")
+        expect(tasks).to_have_count(4)
+        expect(tasks.nth(2)).to_contain_text("waits for your earlier request")
+        page.reload()
+        tasks.nth(2).get_by_role("button", name="Cancel").click()
+        expect(tasks).to_have_count(3)
+
+        page.context.set_offline(True)
+        expect(page.locator("#offline")).to_be_visible()
+        say(page, "Check", "a cube")
+        expect(page.locator("#picture-messages")).to_contain_text("That was not sent")
+    page.context.set_offline(False)
+    expect(page.locator("#steps button")).to_have_count(3)
+    expect(page.locator("#offline")).to_be_hidden()
+    assert model.check(current(page), "a green cube left of a yellow sphere")
 
 
-def test_learn_a_rule(page, photos, tmp_path):
-    press(page, "Learn a rule", "tab")
-    press(page, "Example: fruit hangs by its stalk")
-    expect(page.get_by_label("What the photos show")).to_have_value("fruits on the tree")
-    steps = page.get_by_label("number input for Steps")
-    steps.fill("4000")
-    press(page, "Learn")
-    expect(page.locator("#status")).to_contain_text(re.compile(r"\d+/4k steps"))
-    press(page, "Cancel")
-    expect(page.get_by_role("status").filter(has_text="Cancelled.")).to_be_visible()
-
+def test_a_rule_is_learned_kept_and_followed(page, orchard, photos, tmp_path):
     (tmp_path / "notes.txt").write_text("not a photo")
-    page.locator("#photos").get_by_label("Clear").click()
-    page.locator("#photos input[type=file]").set_input_files(
-        [*photos.glob("apple/*"), tmp_path / "notes.txt"]
+    (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8")
+    open_tab(page, "Rules")
+    page.locator("#lesson-files").set_input_files(
+        [tmp_path / "cut.jpg", *photos.glob("apple/*"), tmp_path / "notes.txt"]
     )
-    expect(page.locator("#photos")).to_contain_text("notes")
-    steps.fill("6")
-    press(page, "Learn")
-    expect(page.locator("#status")).to_contain_text("Skipped, as not photos: notes.txt")
-    expect(page.locator("#compared figure")).to_have_count(10)
-    settings = Rule.load(saved(page, page.locator("#rule a[download]"))).settings
-    assert (settings["photos"], settings["kept_step"]) == (3, 6)
+    expect(page.get_by_role("alert")).to_have_text([re.compile("cut.jpg cannot"), re.compile("notes.txt")])
+    expect(page.locator("#lesson-photos img")).to_have_count(3)
+    button(page, "Learn").click()
+    expect(page.get_by_role("alert")).to_have_text("Fill in “What the photos show” first.")
+    expect(page.get_by_label("What the photos show")).to_be_focused()
 
-    page.locator("#photos").get_by_label("Clear").click()
-    press(page, "Learn")
-    expect(page.get_by_role("alert")).to_contain_text("Drop in 1 to 100 photos")
-    expect(page.locator("#rule a[download]")).to_be_visible()  # the earlier rule is not lost
+    page.get_by_label("What the photos show").fill("fruits on the tree")
+    page.get_by_label("The rule in words").fill("It hangs.")
+    page.get_by_label("Steps").fill("3")
+    button(page, "Learn").dblclick()
+    expect(page.locator("#pairs img")).to_have_count(8)
+    expect(page.locator("#tasks .task")).to_have_count(0)
+    expect(page.locator("#rule-list li")).to_have_count(1)
+    saved(page, page.get_by_role("link", name="Save my-rule")).save_as(tmp_path / "earlier.safetensors")
+    rule = Rule.load(tmp_path / "earlier.safetensors")
+    assert (rule.settings["photos"], rule.settings["kept_step"]) == (3, 3)
 
+    page.locator("#lessons button").first.click()
+    expect(page.locator("#lesson-photos img")).to_have_count(12)
+    page.get_by_label("Steps").fill("0")
+    button(page, "Learn").click()
+    expect(page.get_by_role("alert")).to_contain_text("“Steps” must be a whole number from 1")
+    page.get_by_label("Steps").fill("1000")
+    button(page, "Learn").click()
+    expect(page.locator("#tasks")).to_contain_text("of 1000")
+    page.reload()
+    button(page, "Cancel").click()
+    expect(page.locator("#rules-messages")).to_have_text("Learning: cancelled.")
+    expect(page.locator("#rule-list").get_by_role("checkbox", name="my-rule")).to_be_checked()
 
-def test_eight_visitors_each_get_their_own(server, model, tmp_path):
-    colors = [*model.vocabulary.attributes["color"]]
+    page.get_by_role("link", name="Draw with them").click()
+    set_options(page, count=1, seed=0)
+    say(page, "Draw", "a cat under a table")
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("cat.*table"))
+    arrive(page, "Draw", "a plum above a pear")
+    assert "<my-rule>" in current(page).text["prompt"]
+    page.get_by_text("Where the model looked").click()
+    expect(page.get_by_alt_text("Attention for")).to_have_count(2)
+    expect(page.get_by_role("img", name="black, through red, to yellow")).to_be_visible()
 
-    def visit(seed):
-        client = connect(server)
-        text = f"a {colors[seed]} cube left of a sphere"
-        shown = client.predict(text, 1, seed, api_name="/generate")
-        image = Image.open(io.BytesIO(b64decode(re.search(r"base64,([^\"]+)", shown)[1])))
-        path = tmp_path / f"{seed}.png"
-        image.save(path)
-        edited, _ = client.predict(handle_file(path), "the cube right of the sphere", seed, api_name="/edit")
-        lesson = [handle_file(path)], "fruit", f"rule {seed}", 1
-        rule, _ = client.predict(*lesson, api_name="/learn")
-        client.close()
-        return text, image, Image.open(edited), Rule.load(rule)
-
-    with ThreadPoolExecutor(8) as pool:
-        visits = list(pool.map(visit, range(8)))
-    for seed, (text, image, edited, rule) in enumerate(visits):
-        assert np.array_equal(image, model.generate(text, seed=seed)[0].image)
-        assert np.array_equal(edited, model.edit(image, "the cube right of the sphere", seed=seed).image)
-        assert rule.settings["description"] == f"rule {seed}"
-    stranger = connect(server)
-    assert "Learn a rule first" in stranger.predict("", "fruit", 1, 0, api_name="/compare")
-    stranger.close()
-
-
-def test_it_gives_nothing_but_its_own_outputs(server):
-    def call(path):
-        file = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
-        return web.post("gradio_api/queue/join", json={"data": [file], "fn_index": read, "session_hash": "a"})
-
-    with httpx.Client(base_url=server.address) as web, socket.create_server(("127.0.0.1", 0)) as other:
-        config = web.get("config").json()
-        elsewhere = f"http://127.0.0.1:{other.getsockname()[1]}"
-        read = next(event["id"] for event in config["dependencies"] if event["api_name"] == "read")
-        assert config["analytics_enabled"] is False
-        for path in (
-            f"file={server.secret}",
-            "file=secret.png",
-            f"file={elsewhere}/a",
-            f"proxy={elsewhere}/a",
-        ):
-            assert web.get(f"gradio_api/{path}").status_code == 403
-        assert call(f"{elsewhere}/a.png").status_code == 403
-        assert call(server.secret).status_code == 200
-        assert '"success":false' in web.get("gradio_api/queue/data?session_hash=a").text
-        assert web.get("config", headers={"Host": "elsewhere.invalid"}).status_code == 403
-        assert web.post("gradio_api/upload", headers={"Origin": elsewhere}).status_code == 403
-        other.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            other.accept()
+    page.locator("#rule-file").set_input_files(tmp_path / "earlier.safetensors")
+    expect(page.locator("#rule-ticks").get_by_role("checkbox", name="earlier")).to_be_checked()
+    arrive(page, "Draw", "a lime left of a pear")
+    assert np.array_equal(current(page), orchard.generate("a lime left of a pear", rules=rule)[0].image)
 
 
-def test_bad_options(run, server):
-    for options, message in [
-        ("--model clevr --model rooms", "one relation"),
-        (f"--port {server.port}", "taken"),
-    ]:
-        status, _, errors = run("serve", *options.split())
-        assert status == 2 and message in errors
+def test_many_pictures_are_searched_and_scored(page, model, tmp_path):
+    texts = [PAIR, "a green can behind a yellow cube"]
+    for name, result in zip("ab", model.generate(texts)):
+        result.save(tmp_path / f"{name}.png")
+    result.image.save(tmp_path / "bare.png")
+    open_tab(page, "Many photos")
+    page.locator("#album-files").set_input_files(sorted(tmp_path.iterdir()))
+    expect(page.locator("#album figure")).to_have_count(3)
+    page.locator("#album-model").select_option("relations")
+    page.get_by_label("Search for").fill("a green can")
+    button(page, "Search").click()
+    expect(page.locator("#outcome-summary")).to_have_text("It holds in 2 of 3 photos")
+    expect(page.locator("#album .name").last).to_have_text("a.png")
+
+    page.get_by_role("radio", name="Score").check()
+    expect(page.get_by_label("Sentences for a.png")).to_have_value(PAIR)
+    page.get_by_label("Sentences for bare.png").fill("a yellow cube\na purple ball")
+    button(page, "Score").click()
+    expect(page.locator("#outcome-summary")).to_have_text("3 of 4 sentences hold")
+    rows = map(json.loads, saved(page, page.locator("#album-save")).path().read_text().splitlines())
+    expected = [("a.png", True), ("b.png", True), ("bare.png", True), ("bare.png", False)]
+    assert [(row["image"], row["holds"]) for row in rows] == expected
+
+    button(page, "b.png").click()
+    expect(page.locator("#step-text")).to_have_text("b.png")
+    expect(page.get_by_role("radio", name="Check")).to_be_checked()
+
+
+def test_a_photograph_is_checked(page, shared):
+    page.locator("#picture-file").set_input_files(shared / "photos/test/images/000000190140.jpg")
+    expect(page.locator("#model")).to_have_value("photos")
+    say(page, "Check", "a dog on a boat")
+    expect(page.locator("#verdict-summary")).to_have_text("It holds")
+    expect(page.locator(".box")).to_have_count(2)
+    say(page, "Edit", "remove the cube")
+    expect(page.get_by_role("alert")).to_contain_text("use the model “Photographs”.")
+
+
+@pytest.mark.parametrize("page", [PHONE | {"color_scheme": "dark"}], indirect=True, ids=["phone"])
+def test_results_and_errors_come_onto_a_phones_screen(page):
+    set_options(page, count=2, seed=0)
+    page.locator("#size").select_option("128")
+    page.locator("#examples button").first.tap()
+    expect(page.locator("#verdict-summary")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#shown")).to_be_in_viewport(ratio=0.99)
+    say(page, "Edit", "remove the " + "long" * 40)
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    say(page, "Check", "a brown can")
+    expect(page.locator("#verdicts .fails")).to_be_in_viewport(ratio=1)
+
+    open_tab(page, "Many photos")
+    button(page, "or try drawn examples").tap()
+    expect(page.locator("#album figure")).to_have_count(8)
+    button(page, "Search").tap()
+    expect(page.locator("#outcome-summary")).to_be_in_viewport(ratio=1)
+    open_tab(page, "Rules")
+    button(page, "Learn").tap()
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)

@@ -8,7 +8,7 @@ EXTRAS = {
     "data": ("mitsuba", "drjit", "scipy"),
     "hub": ("huggingface_hub",),
     "heic": ("pillow_heif",),
-    "web": ("gradio", "starlette"),
+    "web": ("starlette", "uvicorn"),
     "diffusion": ("diffusers", "matplotlib", "tokenizers"),
     "photos": ("timm",),
     "all": ("accelerate", "transformers"),  # several extras need these

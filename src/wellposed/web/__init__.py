@@ -1,1 +1,1 @@
-"""The playground: a Gradio page for this machine alone."""
+"""The playground: a page for this machine alone. The server holds each visit, and `static` shows it."""

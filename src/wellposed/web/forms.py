@@ -1,50 +1,58 @@
-"""Controls that several tabs have."""
+"""What a visitor filled in. A refusal names the field as the page labels it."""
 
-from collections.abc import Callable
+import secrets
+from dataclasses import dataclass
 from typing import Any
 
-import gradio as gr
-
-from wellposed.web import views
-from wellposed.web.visits import Visits, queued
+from wellposed.errors import InputError
+from wellposed.language.parser import require_short
 
 MOST_PICTURES = 64
+LARGEST_SEED = 2**32
+RANDOM_SEEDS = 1_000_000  # few enough digits to type again
 
 
-def seed_box() -> gr.Number:
-    return gr.Number(0, label="Seed", precision=0, minimum=0, maximum=2**32)
+class FieldError(InputError):
+    """The page marks the field at fault, and moves to it."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
-def count_and_seed(pictures: int) -> list[Any]:
-    with gr.Row():
-        return [gr.Slider(1, MOST_PICTURES, pictures, step=1, label="Pictures", scale=3), seed_box()]
+@dataclass(frozen=True)
+class Form:
+    values: dict[str, Any]
 
+    def text(self, field: str) -> str:
+        value = self.values.get(field)
+        text = "" if value is None else str(value)
+        require_short(text)
+        return text.strip().encode(errors="replace").decode()  # JSON can carry half of a surrogate pair
 
-def prompt_form(
-    verb: str,
-    draw: Callable[[str, int, int], str],
-    visits: Visits,
-    model: str,
-    hint: str,
-    samples: list[str],
-    pictures: int,
-) -> None:
-    """A description, examples that run at a click, and the HTML that `draw` makes of them."""
+    def filled(self, field: str, label: str) -> str:
+        if text := self.text(field):
+            return text
+        raise FieldError(field, f"Fill in “{label}” first.")
 
-    def answer(text: str | None, count: int, seed: int | None) -> str:
-        with visits.turn(model) as messages:
-            return draw(text or "", int(count), seed or 0) + messages.html
-        return messages.html
+    def number(self, field: str, label: str, least: int, most: int) -> int:
+        text = self.text(field)
+        if not (text.isdecimal() and len(text) <= len(str(most)) and least <= int(text) <= most):
+            raise FieldError(field, f"“{label}” must be a whole number from {least:,} to {most:,}.")
+        return int(text)
 
-    with gr.Row():
-        with gr.Column(scale=2):
-            text = gr.Textbox(label="Description", max_lines=4)
-            inputs = [text, *count_and_seed(pictures)]
-            button = gr.Button(verb, variant="primary")
-            chosen = gr.Dataset(components=[text], samples=[[sample] for sample in samples], label="Examples")
-            gr.HTML(views.note(hint))
-        with gr.Column(scale=3):
-            shown = gr.HTML(elem_id=verb.lower(), min_height=200)
-    gr.on([button.click, text.submit], answer, inputs, shown, api_name=verb.lower(), **queued(model))
-    filled = chosen.click(lambda row: row[0], chosen, text, api_visibility="private")
-    filled.then(answer, inputs, shown, api_visibility="private", **queued(model))
+    def count(self) -> int:
+        return self.number("count", "Pictures", 1, MOST_PICTURES)
+
+    def seed(self) -> int:
+        """A new one, if the field is empty."""
+        if not self.text("seed"):
+            return secrets.randbelow(RANDOM_SEEDS)
+        return self.number("seed", "Seed", 0, LARGEST_SEED)
+
+    def choice[Item](self, field: str, items: dict[str, Item]) -> Item:
+        """One of the things that the page offered, by its key."""
+        key = self.text(field)
+        if key not in items:
+            raise InputError("That choice is not on offer, or no longer.")
+        return items[key]

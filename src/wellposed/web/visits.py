@@ -1,88 +1,88 @@
-"""What the tabs share: each visitor's own files, turns at a model, and messages in place of errors."""
+"""Each browser tab's own results. They lie on the server, so a reload or a lost connection costs nothing."""
 
-import logging
-import re
+import secrets
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import time
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
+from wellposed.web.files import Files
+from wellposed.web.models import Models
+from wellposed.web.tabs.album import AlbumTab
+from wellposed.web.tabs.picture import PictureTab
+from wellposed.web.tabs.rules import RulesTab
+from wellposed.web.tabs.tab import Setting, Tab
+from wellposed.web.tasks import MOST_WAITING, Presence
 
-from wellposed.diffusion.rules.rule import Rule
-from wellposed.errors import InputError
-from wellposed.web import views
-
-# The page's two models, each with a queue of its own.
-RELATIONS = "relations"
-DIFFUSION = "diffusion"
-log = logging.getLogger("wellposed")
+KEPT_SECONDS = 24 * 3600  # after a visit was last heard of
+SWEEP_SECONDS = 600
+STOPPING_SECONDS = 10  # that a cancelled task gets to end its step, before its files go
 
 
-@dataclass
 class Visit:
-    folder: Path
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    rule: Rule | None = None
-    is_rule_new: bool = False  # whether the visitor's last try at learning gave it
+    def __init__(self, root: Path, models: Models, places: threading.Semaphore) -> None:
+        self.id = secrets.token_urlsafe()  # whoever knows it is the visitor
+        self.files = Files(Path(tempfile.mkdtemp(dir=root)), f"api/visits/{self.id}/files")
+        self.presence = Presence()
+        setting = Setting(models, self.files, self.presence, places)
+        rules = RulesTab(setting)
+        picture = PictureTab(setting, rules)
+        self.tabs: dict[str, Tab] = {"picture": picture, "album": AlbumTab(setting, picture), "rules": rules}
+        self._versions = count()  # answers may overtake each other on their way
+        self._viewing = threading.Lock()
 
+    def view(self) -> dict[str, Any]:
+        with self._viewing:
+            tabs = {name: tab.view() for name, tab in self.tabs.items()}
+            return {"id": self.id, "version": next(self._versions), "tabs": tabs}
 
-class Messages(logging.Handler):
-    """What the command would print beside its result: this thread's warnings, and a refusal."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__(logging.WARNING)
-        self.thread = threading.get_ident()
-        self.folders = re.compile(re.escape(str(root)) + r"([/\\]\w+)*[/\\]")
-        self.texts: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self.thread:
-            self.add(record.getMessage())
-
-    def add(self, text: str) -> None:
-        self.texts.append(self.folders.sub("", text))  # a visitor knows a file by its name alone
-
-    @property
-    def html(self) -> str:
-        return "".join(map(views.problem, dict.fromkeys(self.texts)))
+    def close(self) -> None:
+        tasks = [task for tab in self.tabs.values() for task in tab.tasks]
+        for task in tasks:
+            task.is_cancelled = True
+        deadline = time.monotonic() + STOPPING_SECONDS
+        for task in tasks:
+            task.finished.wait(deadline - time.monotonic())
+        shutil.rmtree(self.files.folder, ignore_errors=True)
 
 
 class Visits:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, models: Models) -> None:
         self.root = root
-        self.open: dict[str, Visit] = {}
-        self.locks = {RELATIONS: threading.Lock(), DIFFUSION: threading.Lock()}
+        self.models = models
+        self._open: dict[str, Visit] = {}
+        self._places = threading.Semaphore(MOST_WAITING)
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep_sweeping, daemon=True).start()
 
-    def of(self, request: gr.Request) -> Visit:
-        if request.session_hash not in self.open:  # the visitor chooses the hash, so it names no folder
-            self.open.setdefault(request.session_hash, Visit(Path(tempfile.mkdtemp(dir=self.root))))
-        return self.open[request.session_hash]
+    def begin(self) -> Visit:
+        visit = Visit(self.root, self.models, self._places)
+        self._open[visit.id] = visit
+        return visit
 
-    def end(self, request: gr.Request) -> None:
-        visit = self.open.pop(request.session_hash, None)
+    def find(self, key: str) -> Visit | None:
+        """Asking for a visit shows that its page is still there."""
+        visit = self._open.get(key)
         if visit is not None:
-            visit.cancelled.set()
-            shutil.rmtree(visit.folder, ignore_errors=True)
+            visit.presence.hear()
+        return visit
 
-    @contextmanager
-    def turn(self, model: str) -> Iterator[Messages]:
-        """A model works for one visitor at a time. Bad input ends the block early, and becomes a message."""
-        messages = Messages(self.root)
-        log.addHandler(messages)
-        try:
-            with self.locks[model]:
-                yield messages
-        except (InputError, OSError) as error:
-            messages.add(str(error))
-        finally:
-            log.removeHandler(messages)
+    def end(self, visit: Visit) -> None:
+        self._open.pop(visit.id, None)
+        visit.close()
 
+    def sweep(self, kept_seconds: float) -> None:
+        for visit in [*self._open.values()]:
+            if time.monotonic() - visit.presence.heard >= kept_seconds:
+                self.end(visit)
 
-def queued(model: str) -> dict[str, Any]:
-    """For an event that needs the model. Those that wait are told their place."""
-    return {"concurrency_id": model, "concurrency_limit": 1}
+    def _keep_sweeping(self) -> None:
+        while not self._closed.wait(SWEEP_SECONDS):
+            self.sweep(KEPT_SECONDS)
+
+    def close(self) -> None:
+        self._closed.set()
+        self.sweep(0)

@@ -1,4 +1,7 @@
-"""Open the playground, a web page for this machine alone."""
+"""Open the playground, a web page for this machine alone.
+
+Example: wellposed serve --model rooms --port 8000
+"""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,14 +10,14 @@ from wellposed.cli.options import LOADING, add_device, add_diffusion, given
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, help="(default: the first free one from 7860)")
     parser.add_argument(
         "--model",
         dest="models",
         action="append",
         metavar="MODEL",
-        help="a relation model (default: clevr) or Stable Diffusion (default: orchard); repeatable",
+        help="replaces the default of its kind: clevr, orchard or photos; repeatable",
     )
-    parser.add_argument("--port", type=int, help="(default: the first free one from 7860)")
     add_device(parser)
     add_diffusion(parser)
 

@@ -1,1 +1,1 @@
-"""A file for each tab of the page. Each has a function `build`, which lays out the tab and its events."""
+"""A file for each tab of the page, with what it holds and what it can do. Each has a script in `static`."""

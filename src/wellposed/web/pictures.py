@@ -1,0 +1,63 @@
+"""A picture with all that is known of it, so that a verdict is only ever shown beside its own picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from wellposed.core import showing
+from wellposed.core.results import Check
+from wellposed.core.scene import Scene
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.web.files import Stored
+
+
+@dataclass(eq=False)
+class Picture:
+    file: Stored
+    role: str  # of the model that suits it
+    seed: int | None = None
+    check: dict[str, Any] | None = None  # the latest
+    objects: list[dict[str, Any]] | None = None  # None until they are looked for
+    marks: Sequence[showing.Mark] = ()  # of the latest check that was asked for, or of the objects
+    attention: list[dict[str, str]] = field(default_factory=list)
+    suggestions: dict[str, list[str]] = field(default_factory=dict)
+
+    def judge(self, check: Check, reading: str, is_asked: bool = False) -> None:
+        """`is_asked` if the visitor asked for it, and it did not just come with the picture."""
+        verdicts = [
+            {"statement": verdict.statement, "holds": verdict.holds, "reason": verdict.reason}
+            for verdict in check.verdicts
+        ]
+        self.check = {
+            "id": uuid4().hex,
+            "holds": check.holds if verdicts else None,
+            "verdicts": verdicts,
+            "reading": reading,
+            "asked": is_asked,
+        }
+
+    def mark_meant(self, check: Check, vocabulary: Vocabulary) -> None:
+        self.marks = showing.marks_of_check(check, self.file.size, vocabulary)
+        self.objects = None  # their numbers would belong to no box
+
+    def list_objects(self, scene: Scene, vocabulary: Vocabulary) -> None:
+        self.marks = showing.marks(scene, self.file.size, vocabulary, first=1)
+        lines = scene.in_words(vocabulary, first=1)
+        self.objects = [{"name": name, "relations": relations} for name, relations in lines]
+
+    def summary(self) -> dict[str, Any]:
+        holds = self.check and self.check["holds"]
+        return {"thumbnail": self.file.thumbnail, "seed": self.seed, "holds": holds}
+
+    def view(self) -> dict[str, Any]:
+        return {
+            **self.file.view(),
+            "model": self.role,
+            "seed": self.seed,
+            "check": self.check,
+            "objects": self.objects,
+            "marks": [mark._asdict() for mark in self.marks],
+            "attention": self.attention,
+            "suggestions": self.suggestions,
+        }

@@ -1,0 +1,74 @@
+"""One playground in this process, which the tests reach as a browser or a script would."""
+
+import io
+import json
+import time
+
+import httpx2
+import pytest
+from PIL import Image
+
+from wellposed.web.server import playground
+
+
+class Visitor:
+    """Makes the calls that the page makes."""
+
+    def __init__(self, address):
+        self.web = httpx2.Client(
+            base_url=address, timeout=300, verify=False
+        )  # it spares loading certificates
+        self.base = f"api/visits/{self.web.post('api/visits').json()['id']}"
+
+    def tab(self, name):
+        return self.web.get(self.base).json()["tabs"][name]
+
+    def ask(self, tab, action, **values):
+        return self.web.post(f"{self.base}/{tab}/{action}", content=json.dumps(values)).json()["tabs"][tab]
+
+    def wait(self, tab, until=lambda state: not state["tasks"]):
+        while not until(state := self.tab(tab)):
+            assert state["tasks"], state["messages"]
+            time.sleep(0.1)
+        return state
+
+    def do(self, tab, action, **values):
+        self.ask(tab, action, **values)
+        return self.wait(tab)
+
+    def upload(self, tab, receiver, name, content):
+        self.web.put(f"{self.base}/{tab}/{receiver}", params={"name": name}, content=content)
+        return self.wait(tab)
+
+    def draw(self, text, **values):
+        return self.do(
+            "picture", "draw", **{"text": text, "model": "relations", "count": 1, "seed": 0} | values
+        )
+
+    def fetch(self, url):
+        return self.web.get(url).raise_for_status().content
+
+    def picture(self):
+        return Image.open(io.BytesIO(self.fetch(self.tab("picture")["step"]["picture"]["url"])))
+
+
+@pytest.fixture(scope="module")
+def address(model, orchard):
+    with playground(model, orchard, device="cpu") as address:
+        yield address
+
+
+@pytest.fixture
+def visit(address):
+    """Makes visitors, and ends their visits afterwards."""
+    visitors = []
+
+    def visit():
+        visitor = Visitor(address)
+        visitors.append(visitor)
+        return visitor
+
+    yield visit
+    for visitor in visitors:
+        visitor.web.delete(visitor.base)
+        visitor.web.close()
