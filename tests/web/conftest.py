@@ -2,7 +2,6 @@
 
 import io
 import json
-import time
 
 import httpx2
 import pytest
@@ -15,9 +14,7 @@ class Visitor:
     """Makes the calls that the page makes."""
 
     def __init__(self, address):
-        self.web = httpx2.Client(
-            base_url=address, timeout=300, verify=False
-        )  # it spares loading certificates
+        self.web = httpx2.Client(base_url=address, timeout=300, verify=False)  # no certificates to load
         self.base = f"api/visits/{self.web.post('api/visits').json()['id']}"
 
     def tab(self, name):
@@ -27,9 +24,10 @@ class Visitor:
         return self.web.post(f"{self.base}/{tab}/{action}", content=json.dumps(values)).json()["tabs"][tab]
 
     def wait(self, tab, until=lambda state: not state["tasks"]):
-        while not until(state := self.tab(tab)):
+        state = self.tab(tab)
+        while not until(state):
             assert state["tasks"], state["messages"]
-            time.sleep(0.1)
+            state = self.web.get(f"{self.base}/next").json()["tabs"][tab]
         return state
 
     def do(self, tab, action, **values):
@@ -37,6 +35,7 @@ class Visitor:
         return self.wait(tab)
 
     def upload(self, tab, receiver, name, content):
+        self.ask(tab, "dismiss")
         self.web.put(f"{self.base}/{tab}/{receiver}", params={"name": name}, content=content)
         return self.wait(tab)
 

@@ -14,6 +14,7 @@ from wellposed.web.tasks import Progress
         ("It is out of memory. Lower --micro-batch or --size.", "It is out of memory."),
         ("Bad. Lower --rate. No rule was saved.", "Bad. No rule was saved."),
         ("It cannot read a.png. Try --model photos.", "It cannot read a.png. Try the model “Photographs”."),
+        ('It is unchecked. Give it one, as in `checker=load("photos")`.', "It is unchecked."),
         ("Bad. Turn it off with --steering 0.", "Bad."),
         ('Unknown word "ar" in "a cube. a ball --ar 2 --model photos". Nearest known: are.', None),
         ("my --odd name.png cannot be read.", None),

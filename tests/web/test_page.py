@@ -18,8 +18,8 @@ QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 PAIR = "a red cube left of a blue sphere"
-MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{8}}"
-expect.set_options(timeout=90_000)
+MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{8}} now"
+expect.set_options(timeout=25_000)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def browser():
 @pytest.fixture
 def page(browser, address, request):
     page = browser.new_page(**getattr(request, "param", DESKTOP))
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(25_000)
     asked = []
     errors = []
     page.on("request", lambda request: asked.append(request.url))

@@ -95,7 +95,7 @@ def test_a_new_step_after_undo_loses_no_picture(visit):
     [
         ({"text": " "}, "Fill in “Describe a picture” first."),
         ({"text": "a cube " * 2000}, "the limit is 10,000."),
-        ({"text": "a \ud800 cube"}, "?"),
+        ({"text": "a cube\ud800zebra"}, "zebra"),
         ({"count": 65}, "“Pictures” must be a whole number from 1 to 64."),
         ({"count": 1.5}, "“Pictures” must be"),
         ({"seed": -1}, "“Seed” must be"),

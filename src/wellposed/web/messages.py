@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 log = logging.getLogger("wellposed")
 
-# Advice about these has a counterpart on the page. Advice about any other flag is dropped.
+# Advice about these has a counterpart on the page. Advice about any other flag, or about code, is dropped.
 COUNTERPARTS = {
     "--model photos": "the model “Photographs”",
     "--model clevr": "the model “Objects”",
@@ -19,11 +19,11 @@ COUNTERPARTS = {
 # Quotations are the visitor's own words, so each is taken whole and left alone.
 QUOTATION = r'"[^"]*"'
 SENTENCE = re.compile(rf"(?:{QUOTATION}|.)+?(?:[.?](?: +|$)|$)", re.DOTALL)
-FLAG = re.compile(rf"{QUOTATION}|((?:{'|'.join(COUNTERPARTS)})\b| --[a-z])")
+FLAG = re.compile(rf"{QUOTATION}|((?:{'|'.join(COUNTERPARTS)})\b|(?<= )--[a-z]|`)")
 
 
 def for_visitor(message: str) -> str:
-    """A message of the library's, without its advice about flags, which the page does not have."""
+    """A message of the library's, without its advice about flags and code, which the page does not have."""
     cause, *advice = SENTENCE.findall(message) or [""]
     kept = [sentence for sentence in advice if {*FLAG.findall(sentence)} <= {"", *COUNTERPARTS}]
     return FLAG.sub(lambda found: COUNTERPARTS.get(found[1], found[0]), "".join([cause, *kept])).strip()

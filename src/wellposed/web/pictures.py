@@ -17,6 +17,7 @@ class Picture:
     file: Stored
     role: str  # of the model that suits it
     seed: int | None = None
+    is_right: bool | None = None  # by the check that came with it, if any did
     check: dict[str, Any] | None = None  # the latest
     objects: list[dict[str, Any]] | None = None  # None until they are looked for
     marks: Sequence[showing.Mark] = ()  # of the latest check that was asked for, or of the objects
@@ -29,9 +30,12 @@ class Picture:
             {"statement": verdict.statement, "holds": verdict.holds, "reason": verdict.reason}
             for verdict in check.verdicts
         ]
+        holds = check.holds if verdicts else None
+        if not is_asked:
+            self.is_right = holds
         self.check = {
             "id": uuid4().hex,
-            "holds": check.holds if verdicts else None,
+            "holds": holds,
             "verdicts": verdicts,
             "reading": reading,
             "asked": is_asked,
@@ -47,8 +51,7 @@ class Picture:
         self.objects = [{"name": name, "relations": relations} for name, relations in lines]
 
     def summary(self) -> dict[str, Any]:
-        holds = self.check and self.check["holds"]
-        return {"thumbnail": self.file.thumbnail, "seed": self.seed, "holds": holds}
+        return {"thumbnail": self.file.thumbnail, "seed": self.seed, "holds": self.is_right}
 
     def view(self) -> dict[str, Any]:
         return {

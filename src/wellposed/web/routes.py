@@ -31,6 +31,7 @@ def application(visits: Visits) -> Starlette:
         Route("/api/models", _models),
         Route("/api/visits/{visit}", _state),
         Route("/api/visits/{visit}", _end, methods=["DELETE"]),
+        Route("/api/visits/{visit}/next", _next_state),
         Route("/api/visits/{visit}/leave", _leave, methods=["POST"]),
         Route("/api/visits/{visit}/files/{file}", _file),
         Route("/api/visits/{visit}/{tab}/{action}", _act, methods=["POST"]),
@@ -68,6 +69,10 @@ def _begin(request: Request) -> Response:
 
 def _state(request: Request) -> Response:
     return JSONResponse(_visit(request).view())
+
+
+def _next_state(request: Request) -> Response:
+    return JSONResponse(_visit(request).next_view())
 
 
 def _end(request: Request) -> Response:

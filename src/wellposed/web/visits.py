@@ -19,6 +19,7 @@ from wellposed.web.tasks import MOST_WAITING, Presence
 
 KEPT_SECONDS = 24 * 3600  # after a visit was last heard of
 SWEEP_SECONDS = 600
+PROGRESS_SECONDS = 0.4
 STOPPING_SECONDS = 10  # that a cancelled task gets to end its step, before its files go
 
 
@@ -27,7 +28,8 @@ class Visit:
         self.id = secrets.token_urlsafe()  # whoever knows it is the visitor
         self.files = Files(Path(tempfile.mkdtemp(dir=root)), f"api/visits/{self.id}/files")
         self.presence = Presence()
-        setting = Setting(models, self.files, self.presence, places)
+        self._news = threading.Event()
+        setting = Setting(models, self.files, self.presence, places, self._news)
         rules = RulesTab(setting)
         picture = PictureTab(setting, rules)
         self.tabs: dict[str, Tab] = {"picture": picture, "album": AlbumTab(setting, picture), "rules": rules}
@@ -38,6 +40,12 @@ class Visit:
         with self._viewing:
             tabs = {name: tab.view() for name, tab in self.tabs.items()}
             return {"id": self.id, "version": next(self._versions), "tabs": tabs}
+
+    def next_view(self) -> dict[str, Any]:
+        """`view`, as soon as a task ends, or else in time to show its progress."""
+        self._news.wait(PROGRESS_SECONDS)
+        self._news.clear()
+        return self.view()
 
     def close(self) -> None:
         tasks = [task for tab in self.tabs.values() for task in tab.tasks]

@@ -2,12 +2,12 @@
 
 import { byId } from "./dom.js";
 
-const BUSY_MS = 200; // between two looks at a running task
 const RETRY_MS = 1500;
 const GONE = 410;
 
 let latest;
 let timer;
+let isFollowing = false;
 let onChange;
 const sending = new Map(); // for each tab, the end of its line of calls
 const problems = new Map(); // for each tab, what the server never heard of
@@ -32,6 +32,7 @@ export async function connect(listener) {
 }
 
 const base = () => `api/visits/${latest.id}`;
+const isBusy = () => Object.values(latest.tabs).some((tab) => tab.tasks.length);
 
 async function begin() {
   const state = await call("POST", "api/visits");
@@ -46,29 +47,36 @@ export async function restart() {
   location.reload();
 }
 
-async function refresh() {
+async function refresh(address = base()) {
+  clearTimeout(timer);
   try {
-    accept(await call("GET", base()));
+    accept(await call("GET", address));
   } catch (error) {
     if (error.status === GONE) {
       complain("picture", "Your earlier work is gone, since the playground was restarted or a day has passed.");
       return begin();
     }
     byId("offline").hidden = false;
-    refreshIn(RETRY_MS);
+    timer = setTimeout(refresh, RETRY_MS);
   }
-}
-
-function refreshIn(milliseconds) {
-  clearTimeout(timer);
-  timer = setTimeout(refresh, milliseconds);
 }
 
 function accept(state) {
   if (state.id === latest.id && state.version > latest.version) latest = state;
   byId("offline").hidden = true;
-  if (Object.values(latest.tabs).some((tab) => tab.tasks.length)) refreshIn(BUSY_MS);
   announce();
+  follow();
+}
+
+/** The server answers "next" the moment that a task ends, so a quick one never waits for a timer. */
+async function follow() {
+  if (isFollowing) return;
+  isFollowing = true;
+  try {
+    while (byId("offline").hidden && isBusy()) await refresh(`${base()}/next`);
+  } finally {
+    isFollowing = false;
+  }
 }
 
 function announce() {

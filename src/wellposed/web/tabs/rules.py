@@ -17,6 +17,7 @@ from wellposed.web.tabs.tab import Setting
 from wellposed.web.tasks import Task
 
 MOST_EFFORT = 10  # times the model's usual number of steps
+LONGEST_STEM = 40  # characters, which leave a file's name room for a number
 
 
 @dataclass
@@ -72,7 +73,8 @@ class RulesTab(PhotosTab):
             self.add(path)
 
     def load(self, path: Path) -> None:
-        self._keep(path.replace(self.files.new(f"{self._free_name(path.stem)}.safetensors")))
+        self.models.diffusion.for_rules(path).load_rules(path)  # so that a refusal names the visitor's file
+        self._keep(path)
 
     def learn(self, form: Form) -> None:
         model = self.models.diffusion
@@ -84,7 +86,7 @@ class RulesTab(PhotosTab):
         }
 
         def work(task: Task) -> None:
-            path = self.files.new(f"{self._free_name('my-rule')}.safetensors")
+            path = self.files.new("my-rule.safetensors")
             learn_rule(photos, path, model=model, previews=0, on_step=task.report, **lesson)
             task.proceed()
             rule = self._keep(path)
@@ -95,16 +97,17 @@ class RulesTab(PhotosTab):
 
     def _free_name(self, wanted: str) -> str:
         taken = {name.casefold() for name in self.rules}
-        names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+        names = (wanted if number == 1 else f"{wanted[:LONGEST_STEM]}-{number}" for number in count(1))
         return next(name for name in names if name.casefold() not in taken)
 
     def _keep(self, path: Path) -> Rule:
         """The newest rule alone is in use, until the visitor chooses otherwise."""
-        (rule,) = self.models.diffusion.for_rules(path).load_rules(path)
         with self.lock:
+            renamed = path.replace(self.files.new(f"{self._free_name(path.stem)}.safetensors"))
+            rule = Rule.load(renamed)
             for kept in self.rules.values():
                 kept.is_used = False
-            self.rules[rule.name] = Kept(rule, self.files.share(path))
+            self.rules[rule.name] = Kept(rule, self.files.share(renamed))
         return rule
 
     def compare(self, form: Form) -> None:

@@ -29,6 +29,7 @@ class Setting:
     files: Files
     presence: Presence
     places: threading.Semaphore  # for tasks, among all visitors
+    news: threading.Event  # is set whenever a task ends
 
 
 class Tab:
@@ -82,6 +83,7 @@ class Tab:
                 self.tasks.remove(task)
             self.setting.places.release()
             task.finished.set()
+            self.setting.news.set()
 
     def cancel(self, form: Form) -> None:
         """A task that has just finished is left as it is."""
