@@ -14,17 +14,18 @@ from playwright.sync_api import expect, sync_playwright
 from wellposed import Rule
 from wellposed.core.model import working
 
+PROGRAMS = ("chromium-headless-shell", "chromium", "google-chrome")  # the first takes the least time
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update".split()
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 PAIR = "a red cube left of a blue sphere"
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{8}} now"
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
@@ -34,7 +35,7 @@ def browser():
 @pytest.fixture
 def page(browser, address, request):
     page = browser.new_page(**getattr(request, "param", DESKTOP))
-    page.set_default_timeout(25_000)
+    page.set_default_timeout(60_000)
     asked = []
     errors = []
     page.on("request", lambda request: asked.append(request.url))

@@ -128,7 +128,9 @@ byId("draw-with-rules").addEventListener("click", () => {
 addEventListener("keydown", (event) => {
   const isUndo = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "z";
   const isTyping = event.target.matches("textarea, input[type=text], input[type=number]");
-  if (isUndo && !isTyping && !byId("tab-picture").hidden) act("picture", event.shiftKey ? "redo" : "undo");
+  if (!isUndo || isTyping || byId("tab-picture").hidden) return;
+  event.preventDefault(); // or the browser also takes back what was last typed
+  act("picture", event.shiftKey ? "redo" : "undo");
 });
 
 setOptions(size, offer.sizes.map((side) => [side, `${side} px`]));
