@@ -1,45 +1,107 @@
-"""The steps that the orchard's rule needs from unrelated words: python benchmarks/rule_samples.py [SEED...]
+"""The samples and the time that each orchard rule needs, in wellposed and in a cached bfloat16 loop.
 
-Each way of drawing samples gets the same choice of rates, and is counted at the same steps.
+python benchmarks/rule_samples.py [--model M] [--rules stalk shadow] [--rates R...] [--seeds S...]
+
+Both loops get the same photos, start, batch and choice of rates, and are judged at the same steps on the same
+pictures. The time is that of the steps, with wellposed's measuring of the timesteps and without the judging.
 """
 
-import statistics
-import sys
+import json
 import tempfile
+from argparse import ArgumentParser
+from contextlib import suppress
 from pathlib import Path
+from statistics import geometric_mean
+
+import torch
+from rule_loop import BATCH, SCENE, UsualLoop, now, timed_steps
 
 import wellposed
-from wellposed.evaluation.rules.counting import count
-from wellposed.evaluation.rules.protocol import SCENE, UNRELATED, photos
+from wellposed.evaluation.rules.counting import count, rules_in
+from wellposed.evaluation.rules.protocol import UNRELATED, photos
+from wellposed.fitting.checkpoint import Run
 
-WAYS = {"all timesteps": {}, "--timesteps 0.76 0.86": {"timesteps": (0.76, 0.86)}}
-RATES = (0.1, 1, 3, 10, 30)
-STEPS = (1, 2, 3, 4, 6, 9, 12, 18, 25, 35, 50, 70, 100, 140, 200)
-ATTACHED = 0.9
+STEPS = (1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128)
+OBEYING = 0.9  # of the fruit
 RIGHT = 0.85
-PICTURES = 18
+PICTURES = 16  # of seen fruit, and again of unseen
 
 
-def steps_needed(model: wellposed.DiffusionModel, seed: int, **settings: object) -> float:
-    """The first of STEPS at which enough fruit is attached and right, or else the last."""
-    lesson = {"model": model, "scene": SCENE, "description": UNRELATED, "seed": seed, "previews": 0}
-    with tempfile.TemporaryDirectory() as folder:
-        for steps in STEPS:
-            out = Path(folder, "rule.safetensors")
-            rule = wellposed.learn_rule(photos(seed), out, steps=steps, **lesson, **settings)
-            if count(model, 3, seed, rule)["seen"] < 0.5:  # a quick look settles most
-                continue
-            scores = count(model, PICTURES, seed, rule)
-            if (scores["seen"] + scores["unseen"]) / 2 >= ATTACHED and scores["identity"] >= RIGHT:
-                return steps
-    return STEPS[-1]
+class Finished(Exception):
+    pass
 
+
+class Trial:
+    """Counts one run's steps and seconds, until its rule is good or the steps run out."""
+
+    def __init__(self, model: wellposed.DiffusionModel, name: str, seed: int) -> None:
+        self.model = model
+        self.prefix = "" if name == "stalk" else "shadows_"
+        self.photos = photos(model, seed, name)
+        self.seed = seed
+        self.steps = 0
+        self.seconds = 0.0
+        self.reached = False
+
+    def add_step(self, vectors: torch.Tensor, seconds: float) -> None:
+        self.steps += 1
+        self.seconds += seconds
+        if self.steps in STEPS:
+            rule = wellposed.Rule("rule", (vectors.detach().cpu().clone(),), {"step": self.steps})
+            # A quick look settles most.
+            self.reached = self._passes(rule, 2, 0.6, 0) and self._passes(rule, PICTURES, OBEYING, RIGHT)
+        if self.reached or self.steps == STEPS[-1]:
+            raise Finished
+
+    def _passes(self, rule: wellposed.Rule, n: int, obeying: float, right: float) -> bool:
+        scores = count(self.model, n, self.seed, rule)
+        shares = [scores[self.prefix + kinds] or 0 for kinds in ("seen", "unseen")]
+        return sum(shares) / 2 >= obeying and scores["identity"] >= right
+
+
+def ours(trial: Trial, source: str, rate: float) -> None:
+    def after_step(run: Run, seconds: float) -> None:
+        trial.add_step(run.module[0], seconds)
+
+    lesson = {"scene": SCENE, "description": UNRELATED, "seed": trial.seed, "held_out": 0, "previews": 0}
+    with tempfile.TemporaryDirectory() as folder, timed_steps(after_step):
+        out = Path(folder, "rule.safetensors")
+        wellposed.learn_rule(trial.photos, out, model=trial.model, rate=rate, steps=STEPS[-1], **lesson)
+
+
+def usual(trial: Trial, source: str, rate: float) -> None:
+    torch.manual_seed(trial.seed)
+    (start,) = trial.model.text.summarize(UNRELATED, 6)
+    loop = UsualLoop(wellposed.load(source).pipeline, trial.photos, start, rate)
+    while True:
+        began = now()
+        loop.step()
+        seconds = now() - began
+        trial.add_step(loop.vectors, seconds)
+
+
+LOOPS = {"wellposed": ours, "cached": usual}
 
 if __name__ == "__main__":
-    orchard = wellposed.load("orchard")
-    seeds = [int(seed) for seed in sys.argv[1:]] or range(12)
-    for name, way in WAYS.items():
-        for rate in RATES:
-            needed = [steps_needed(orchard, seed, rate=rate, **way) for seed in seeds]
-            mean = statistics.geometric_mean(needed)
-            print(f"{name:24}rate {rate:<5}{mean:6.1f} steps, the geometric mean of {needed}", flush=True)
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="orchard")
+    parser.add_argument("--rules", nargs="+")
+    parser.add_argument("--loops", nargs="+", default=LOOPS, choices=LOOPS)
+    parser.add_argument("--rates", nargs="+", type=float, default=(0.3, 1, 3, 10, 30))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(12))
+    options = parser.parse_args()
+    orchard = wellposed.load(options.model)
+    for name in options.rules or rules_in(orchard):
+        for rate in options.rates:
+            for loop in options.loops:
+                trials = [Trial(orchard, name, seed) for seed in options.seeds]
+                for trial in trials:
+                    with suppress(Finished):
+                        LOOPS[loop](trial, options.model, rate)
+                means = {
+                    "samples": round(geometric_mean(BATCH * trial.steps for trial in trials), 1),
+                    "seconds": round(geometric_mean(trial.seconds for trial in trials), 2),
+                    "never": sum(not trial.reached for trial in trials),
+                    "steps": [trial.steps for trial in trials],
+                }
+                print(json.dumps({"rule": name, "loop": loop, "rate": rate, **means}), flush=True)

@@ -31,7 +31,7 @@ BETAS = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_line
 LAYERS = {"intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "projection_dim": 8}
 VISION = {"hidden_size": 8, "image_size": 16, "patch_size": 8, **LAYERS}
 # Each letter is a token here, so texts are short.
-LESSON = {"scene": "fruit", "description": "it hangs", "steps": 2, "batch": 2, "previews": 0}
+LESSON = {"scene": "fruit", "description": "it hangs", "steps": 2, "batch": 2, "previews": 0, "held_out": 0}
 
 
 def tokenizer(pad="<|endoftext|>", merges=()):

@@ -58,7 +58,7 @@ def test_the_defaults_on_a_real_model_are_the_papers(model):
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"decay": True, "mirror": True, "patience": 9, "timesteps": (0.5, 1)}]
+    "changes", [{}, {"decay": True, "mirror": True, "patience": 9, "held_out": 1, "timesteps": (0.5, 1)}]
 )
 def test_a_resumed_run_equals_an_unbroken_one(changes, learn, monkeypatch, tmp_path):
     whole = learn("whole", steps=5, **changes)
@@ -192,7 +192,7 @@ def test_half_precision_moves_the_vectors_as_float32_does(precision, families, l
 
 
 def test_the_last_preview_is_what_the_saved_file_draws(orchard, learn, tmp_path):
-    learn(model=orchard, previews=1)
+    learn(model=orchard, previews=1, held_out=None)
     run = tmp_path / "rule.run"
     preview = np.asarray(Image.open(run / "preview-00002.png"))
     drawn = orchard.generate("a photo of fruit", 4, rules=tmp_path / "rule.safetensors")[0]
@@ -211,9 +211,9 @@ def test_patience_stops_the_run_and_keeps_the_best(learn, model, monkeypatch):
         start(self, *arguments)
         self.score = lambda: next(scores)
 
-    short = learn("short", steps=2)
+    short = learn("short", steps=2, held_out=1)
     monkeypatch.setattr(Reviewer, "__init__", scripted)
-    rule = learn(steps=200, patience=2)
+    rule = learn(steps=200, patience=2, held_out=1)
     assert (rule.settings["kept_step"], rule.settings["last_loss"], next(scores)) == (2, 3, 1)
     assert torch.equal(rule.vectors[0], short.vectors[0])
 
@@ -254,6 +254,6 @@ def test_two_processes_learn_what_one_does(families, photos, learn, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     two = Rule.load(tmp_path / "two.safetensors")
-    one = learn(steps=3, batch=3, held_out=0)
+    one = learn(steps=3, batch=3)
     assert torch.allclose(two.vectors[0], one.vectors[0], atol=2e-5)
     assert two.settings["last_loss"] == pytest.approx(one.settings["last_loss"], rel=1e-4)

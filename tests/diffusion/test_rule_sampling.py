@@ -56,7 +56,7 @@ def test_the_trainer_measures_each_samples_own_weighted_gradient(photos, tmp_pat
     model = wellposed.DiffusionModel(tiny.pipeline("sdxl"))
     seen = []
     monkeypatch.setattr(Samples, "observe", lambda self, batch, sizes: seen.append((batch, sizes)))
-    lesson = tiny.LESSON | {"steps": 1, "batch": 3, "held_out": 0}
+    lesson = tiny.LESSON | {"steps": 1, "batch": 3}
     wellposed.learn_rule(photos, tmp_path / "rule.safetensors", model=model, micro_batch=2, **lesson)
     vectors = tuple(part.requires_grad_() for part in model.text.summarize("it hangs", 6))
     ((batch, sizes),) = seen

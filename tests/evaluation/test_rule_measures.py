@@ -11,7 +11,7 @@ from transformers import CLIPModel, CLIPProcessor
 import wellposed
 from wellposed import InputError, Rule, Scene
 from wellposed.evaluation import clip as clips
-from wellposed.evaluation.rules import counting
+from wellposed.evaluation.rules import counting, tables
 from wellposed.evaluation.rules.judge import see, seen_fruit
 from wellposed.io.files import locked
 from wellposed.worlds.orchard.scenes import SEEN
@@ -91,8 +91,17 @@ def test_ablate_sweeps_and_resumes(run, families, photos, clip, monkeypatch):
 
 def test_ablate_counts_fruit_on_the_orchard(run, photos):
     line = "--model orchard --scene fruit --description hangs --steps 2 --sweeps negative -n 1 --counted 3"
-    status, out, _ = run("rule", "ablate", photos, *line.split(), "--clip", "none", "-o", "sweeps")
-    assert status == 0 and "attached, unseen" in out and len(out.splitlines()) == 5
+    line += " --held-out 0 --seeds 2 --clip none -o sweeps"
+    status, out, _ = run("rule", "ablate", photos, *line.split())
+    assert status == 0 and "attached, unseen" in out and "% ± " in out and len(out.splitlines()) == 5
+    assert Rule.load("sweeps/rules/negative-off-seed1.safetensors").settings["seed"] == 1
+
+
+def test_a_row_holds_the_mean_of_its_seeds_and_its_standard_error():
+    variant = {"sweep": "negative", "value": "off", "name": "off"}
+    runs = [variant | {"shadows_seen": 0.5, "took": False}, variant | {"shadows_seen": 0.9, "took": True}]
+    assert "| off | 70.0% ± 20.0% | 1 of 2 |" in tables.markdown([tables.averaged(runs)])
+    assert "failure" in tables.averaged([*runs, variant | {"failure": "not finite"}])
 
 
 def test_the_judge_goes_by_what_the_model_holds_or_the_user_says(orchard, photos, tmp_path):

@@ -1,21 +1,24 @@
 """LogicalDefender's three rows on the same seeds: plain, the rule in words, and the learned rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
+import numpy as np
 from PIL import Image
 
 from wellposed.core.model import working
-from wellposed.diffusion.loading import load_diffusion
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.results import Drawn
 from wellposed.diffusion.rules.placing import compose, embedded
 from wellposed.diffusion.rules.rule import Rule
 from wellposed.errors import InputError
 from wellposed.evaluation.clip import CLIP, Clip, load_clip
+from wellposed.evaluation.rules.counting import Scores, obeying
+from wellposed.evaluation.rules.judge import see
 from wellposed.io.files import PathLike, listed
 from wellposed.io.images import grid
+from wellposed.models import load_pipeline
 
 MOST_PICTURES = 200  # a row, over all prompts
 SHOWN = 8  # pictures a prompt in the grid
@@ -41,13 +44,22 @@ class Row:
 
 @dataclass(frozen=True)
 class Comparison:
+    """`rows` has each prompt's pictures. `to_json` gives the scores, and `grid` a labelled picture."""
+
     rows: list[Row]
+    counts: dict[str, Scores] = field(default_factory=dict)  # the orchard's judge's, for each method
 
     def grid(self) -> Image.Image:
         return grid([row.labelled(NAMES[row.method]) for row in self.rows])
 
     def to_json(self) -> dict[str, object]:
-        return {method: summarize([row for row in self.rows if row.method == method]) for method in NAMES}
+        return {
+            method: {**summarize(_by(method, self.rows)), **self.counts.get(method, {})} for method in NAMES
+        }
+
+
+def _by(method: str, rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.method == method]
 
 
 def compare_rule(
@@ -61,13 +73,29 @@ def compare_rule(
     seed: int = 0,
     clip: PathLike | None = CLIP,
 ) -> Comparison:
-    """`n` pictures of each prompt in three ways. By default the prompt and the words are the rule's own."""
+    """Draw each prompt plainly, with the rule in words, and with the learned rule, on the same seeds.
+
+    On the orchard, the judge also counts the fruit that obeys each of that world's rules.
+
+    Args:
+        rule: A rule or its file.
+        model: A Stable Diffusion model or its name.
+        prompts: By default, "a photo of" the rule's scene.
+        fruits: Plurals, each of which adds the paper's prompt.
+        description: The rule in words. By default, those that it was learned from.
+        n: The pictures of each prompt in each way.
+        seed: That of the first picture.
+        clip: The model for CLIP-T, or None.
+
+    Example:
+        compare_rule("hang.safetensors", model="orchard", clip=None).grid().save("rows.png")
+    """
     rule = Rule.load(rule)
     words = description or rule.settings.get("description")
     if not words:
         raise InputError(f"{rule.name} does not hold its rule in words. Give --description.")
     texts = choose_prompts(prompts, fruits, rule.settings.get("scene"), n)
-    model = load_diffusion(model)
+    model = load_pipeline(model).for_rules(rule)
     require_whole(model, texts, model.load_rules(rule))
     scorer = load_clip(clip, model.device)
     rows = []
@@ -76,7 +104,13 @@ def compare_rule(
         for method, (said, rules) in ways.items():
             pictures = model.generate(said, n, seed=seed, rules=rules, steering=0)
             rows.append(scored(method, text, pictures, scorer))
-    return Comparison(rows)
+    if model.preset.world != "orchard":
+        return Comparison(rows)
+    return Comparison(rows, {method: _counted(model, _by(method, rows)) for method in NAMES})
+
+
+def _counted(model: DiffusionModel, rows: Sequence[Row]) -> Scores:
+    return obeying(model, [see(np.asarray(drawn.image)) for row in rows for drawn in row.pictures])
 
 
 def choose_prompts(prompts: Sequence[str], fruits: Sequence[str], scene: str | None, n: int) -> list[str]:

@@ -1,8 +1,9 @@
-"""Counts attached fruit and right fruit in a model's orchard pictures, and tests the judge that counts."""
+"""Counts right fruit, and fruit that obeys each rule, in a model's orchard pictures. Tests the judge too."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from tqdm import tqdm
@@ -11,10 +12,11 @@ from wellposed.core.scene import Scene
 from wellposed.diffusion.model import DiffusionModel
 from wellposed.diffusion.rules.rule import Rules
 from wellposed.errors import InputError
-from wellposed.evaluation.rules.judge import NOUN, is_attached, see
+from wellposed.evaluation.rules.judge import NOUN, OBEYS, is_attached, see, sun_side
 from wellposed.evaluation.shares import share
 from wellposed.fitting.cluster import Cluster
 from wellposed.worlds.orchard.captions import prompt
+from wellposed.worlds.orchard.make import MOST_SUNLESS
 from wellposed.worlds.orchard.render import STUB, render
 from wellposed.worlds.orchard.scenes import (
     KINDS,
@@ -27,6 +29,7 @@ from wellposed.worlds.orchard.scenes import (
 )
 
 MOST_PICTURES = 10_000  # a cell
+KEYS = {"stalk": "attached", "shadow": "shadows"}  # of the share of fruit that obeys each rule
 
 type Scores = dict[str, float | None]
 type Case = tuple[Sequence[str], Scene]  # the kinds that were asked for, and what the judge saw
@@ -47,12 +50,24 @@ def require_cell(n: int, seed: int) -> None:
         )
 
 
-def requests(among: Sequence[str], n: int, seed: int) -> list[list[str]]:
-    """At least `n` lists of kinds: equal numbers with one, two and three fruits."""
+@lru_cache(maxsize=2)
+def rules_in(model: DiffusionModel) -> tuple[str, ...]:
+    """The rules of the world that it draws. Shadows can be judged only if its pictures have a sun."""
+    drawn = model.stream(prompt(SEEN[:1]), 4, steering=0)
+    has_sun = sum(sun_side(np.asarray(result.image)) != 0 for result in drawn) >= 2
+    return tuple(KEYS) if has_sun else ("stalk",)
+
+
+def obeying(model: DiffusionModel, scenes: Sequence[Scene]) -> Scores:
+    """For each rule of the model's world, the share of all the fruit that obeys it."""
+    fruits = [fruit for scene in scenes for fruit in scene.objects]
+    return {KEYS[name]: share(map(OBEYS[name], fruits)) for name in rules_in(model)}
+
+
+def requests(among: Sequence[str], n: int, seed: int, most: int = MOST_FRUIT) -> list[list[str]]:
+    """At least `n` lists of kinds: equal numbers with one fruit, two, and so on up to `most`."""
     rng = np.random.default_rng([seed, *map(list(KINDS).index, among)])
-    return [
-        sample_kinds(rng, count, among) for _ in range(0, n, MOST_FRUIT) for count in range(1, MOST_FRUIT + 1)
-    ]
+    return [sample_kinds(rng, count, among) for _ in range(0, n, most) for count in range(1, most + 1)]
 
 
 def count(
@@ -66,8 +81,9 @@ def count(
     scores: Scores = {}
     everything: list[Case] = []
     cluster = Cluster(model.device)
+    most = MOST_FRUIT if "shadow" in rules_in(model) else MOST_SUNLESS
     for name, among in {"seen": SEEN, "unseen": UNSEEN}.items():
-        asked = requests(among, n, seed)
+        asked = requests(among, n, seed, most)
         own = cluster.share(len(asked))
         texts = [wording(prompt(asked[index])) for index in own]
         first = seed * 2 * MOST_PICTURES + own.start
@@ -77,10 +93,12 @@ def count(
             [(asked[index], see(np.asarray(result.image))) for index, result in numbered if result.ok]
         )
         everything += cases
-        scores[name] = share(is_attached(fruit) for _, scene in cases for fruit in scene.objects)
-        scores[f"all_attached_{name}"] = share(
-            scene.objects and all(map(is_attached, scene.objects)) for _, scene in cases
-        )
+        scenes = [scene for _, scene in cases]
+        for key, fruit_share in obeying(model, scenes).items():
+            scores[name if key == "attached" else f"{key}_{name}"] = fruit_share
+        for rule in rules_in(model):
+            whole = (scene.objects and all(map(OBEYS[rule], scene.objects)) for scene in scenes)
+            scores[f"all_{KEYS[rule]}_{name}"] = share(whole)
         scores[f"identity_{name}"] = identity(cases)
     exact = share(Counter(kinds) == _kinds_in(scene) for kinds, scene in everything)
     return {**scores, "identity": identity(everything), "exact": exact, "pictures": len(everything)}

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 lazy from matplotlib.figure import Figure
@@ -11,6 +12,8 @@ from wellposed.io.files import atomic
 COLUMNS = {
     "seen": "attached, seen",
     "unseen": "attached, unseen",
+    "shadows_seen": "shadows right, seen",
+    "shadows_unseen": "shadows right, unseen",
     "identity_seen": "right fruit, seen",
     "identity_unseen": "right fruit, unseen",
     "clip_t": "CLIP-T",
@@ -19,24 +22,45 @@ COLUMNS = {
 type Table = list[dict[str, Any]]  # the plain model's row comes first
 
 
+def averaged(runs: Table) -> dict[str, Any]:
+    """One variant's row, from its runs with several seeds. If one diverged, the row says only that."""
+    if len(runs) == 1:
+        return runs[0]
+    row = {key: runs[0][key] for key in ("sweep", "value", "name")}
+    if failures := [run["failure"] for run in runs if "failure" in run]:
+        return {**row, "failure": failures[0], "runs": runs}
+    means = {key: fmean(values) for key in COLUMNS if (values := _values(runs, key))}
+    return {**row, **means, "runs": runs}
+
+
+def _values(runs: Table, key: str) -> list[Any]:
+    return [run[key] for run in runs if run.get(key) is not None]
+
+
 def columns(table: Table) -> list[str]:
     return [key for key in COLUMNS if any(row.get(key) is not None for row in table)]
 
 
 def markdown(table: Table) -> str:
     keys = columns(table)
-    heading = ["sweep", "value", *(COLUMNS[key] for key in keys), "grid"]
+    heading = ["sweep", "value", *(COLUMNS[key] for key in keys), "took", "grid"]
     lines = [heading, ["---"] * len(heading)]
     for row in table:
         picture = "-" if "failure" in row else f"grids/{row['name']}.png"
-        lines.append([row["sweep"], row["value"], *(_cell(row, key) for key in keys), picture])
+        verdicts = _values(row.get("runs", [row]), "took")
+        took = f"{sum(verdicts)} of {len(verdicts)}" if verdicts else "-"
+        lines.append([row["sweep"], row["value"], *(_cell(row, key) for key in keys), took, picture])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _cell(row: dict[str, Any], key: str) -> str:
     if row.get(key) is None:
         return "diverged" if "failure" in row else "-"
-    return f"{row[key]:.2f}" if key == "clip_t" else f"{row[key]:.1%}"
+    style = ".2f" if key == "clip_t" else ".1%"
+    values = _values(row.get("runs", []), key)
+    if len(values) < 2:
+        return format(row[key], style)
+    return f"{row[key]:{style}} ± {stdev(values) / len(values) ** 0.5:{style}}"  # the standard error
 
 
 def plot(table: Table, path: Path) -> None:

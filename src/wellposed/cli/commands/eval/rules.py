@@ -1,4 +1,7 @@
-"""Learn the fruit rule on the orchard, and count whether it took."""
+"""Learn the orchard's rules, and count the fruit that obeys them.
+
+Example: wellposed eval rules -n 100
+"""
 
 from argparse import ArgumentParser, Namespace
 

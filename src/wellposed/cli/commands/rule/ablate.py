@@ -1,4 +1,8 @@
-"""Run the rules paper's sweeps. Repeat the command to resume."""
+"""Run the rules paper's sweeps. Repeat the command to resume.
+
+Example: wellposed rule ablate photos --model orchard --scene "fruits on the tree" \\
+    --description "The fruit hangs by its stalk." --sweeps negative --seeds 5 --clip none -o sweeps
+"""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -28,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="of vectors, prompt, photos, omega, negative, steps (default: all)",
     )
+    parser.add_argument("--seeds", type=int, metavar="N", help="runs of each variant (default: 1)")
     parser.add_argument(
         "--judge",
         action="store_true",
@@ -46,7 +51,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     require_alone("`rule ablate`")
     settings = (
-        given(options, "sweeps", "counted", "judge") | scoring_settings(options) | learning_settings(options)
+        given(options, "sweeps", "seeds", "counted", "judge")
+        | scoring_settings(options)
+        | learning_settings(options)
     )
     table = wellposed.ablate_rule(options.photos, options.out, **settings)
     print(json.dumps(table) if options.json else markdown(table))

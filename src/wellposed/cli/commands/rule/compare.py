@@ -1,4 +1,7 @@
-"""Draw plain, with the rule in words, and with the learned rule."""
+"""Draw plain, with the rule in words, and with the learned rule.
+
+Example: wellposed rule compare hang.safetensors --model orchard --fruits plums limes -o rows.png
+"""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -18,6 +21,7 @@ from wellposed.cli.rule_options import (
     add_scoring,
     scoring_settings,
 )
+lazy from wellposed.evaluation.rules.counting import KEYS
 lazy from wellposed.io.images import require_writable, write_image
 
 
@@ -43,7 +47,11 @@ def run(options: Namespace) -> None:
 
 
 def _text(path: str, scores: dict[str, Any]) -> str:
-    rows = [
-        f"{name:6}CLIP-T {row['clip_t']:.2f}" for name, row in scores.items() if row["clip_t"] is not None
-    ]
-    return "\n".join([path, *rows])
+    lines = [path]
+    for method, row in scores.items():
+        cells = [f"{key} {row[key]:.0%}" for key in KEYS.values() if row.get(key) is not None]
+        if row["clip_t"] is not None:
+            cells.insert(0, f"CLIP-T {row['clip_t']:.2f}")
+        if cells:
+            lines.append(f"{method:6}{', '.join(cells)}")
+    return "\n".join(lines)

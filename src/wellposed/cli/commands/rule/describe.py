@@ -1,4 +1,7 @@
-"""Have a chat model draft a rule's sentence."""
+"""Have a chat model draft a rule's sentence.
+
+Example: wellposed rule describe "fruit and trees"
+"""
 
 from argparse import ArgumentParser, Namespace
 

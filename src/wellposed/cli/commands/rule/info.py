@@ -1,4 +1,7 @@
-"""Show a rule's settings."""
+"""Show a rule's settings, and whether it took.
+
+Example: wellposed rule info hang.safetensors
+"""
 
 import json
 from argparse import ArgumentParser, Namespace
