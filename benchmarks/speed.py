@@ -16,7 +16,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-import httpx2
+from visitor import Visitor
 
 import wellposed
 from wellposed.web.server import playground
@@ -47,47 +47,6 @@ class Job:
     python: Callable[[], object]
     command: str  # OUT stands for a new name
     page: Callable[[Visitor], object] | None = None
-
-
-class Visitor:
-    """Calls the page as its scripts do, and waits for the work to end."""
-
-    def __init__(self, address: str) -> None:
-        self.web = httpx2.Client(base_url=address, timeout=None)
-        self.base = f"api/visits/{self.web.post('api/visits').json()['id']}"
-
-    def ask(self, tab: str, action: str, **values: object) -> None:
-        self._wait(tab, self.web.post(f"{self.base}/{tab}/{action}", json=values))
-
-    def upload(self, tab: str, receiver: str, path: Path) -> None:
-        address = f"{self.base}/{tab}/{receiver}"
-        self._wait(tab, self.web.put(address, params={"name": path.name}, content=path.read_bytes()))
-
-    def _wait(self, tab: str, reply: httpx2.Response) -> None:
-        while (state := reply.json()["tabs"][tab])["tasks"]:
-            time.sleep(0.02)
-            reply = self.web.get(self.base)
-        assert all(message["kind"] != "error" for message in state["messages"]), state["messages"]
-
-    def draw(self, model: str, text: str, n: int) -> None:
-        self.ask("picture", "draw", model=model, text=text, count=n, seed=0)
-
-    def open(self, photo: str, action: str = "", text: str = "") -> None:
-        """Opening a picture also describes it."""
-        self.upload("picture", "open", Path(photo))
-        if action:
-            self.ask("picture", action, model="relations", text=text, seed=0)
-
-    def learn(self, photos: Path, steps: int) -> None:
-        """The page then draws a comparison too."""
-        self.ask("rules", "clear")
-        for path in photos.glob("*/*.png"):
-            self.upload("rules", "add", path)
-        self.ask("rules", "learn", scene=SCENE, description=WORDS, steps=steps)
-
-    def compare(self, rule: str, n: int) -> None:
-        self.upload("rules", "load", Path(rule))
-        self.ask("rules", "compare", count=n, seed=0)
 
 
 def save_all(results: Iterator) -> None:
@@ -228,7 +187,7 @@ def rule_jobs(scale: int) -> Iterator[Job]:
         f"{number} photos, 40 steps",
         lambda: learn(f"{next(NAMES)}.safetensors", steps=40),
         f"rule learn {photos} {options} -o OUT.safetensors",
-        lambda page: page.learn(photos, 40),
+        lambda page: page.learn(photos, scene=SCENE, description=WORDS, steps=40),
     )
     if not Path("rule.safetensors").exists():
         learn("rule.safetensors", steps=2)
