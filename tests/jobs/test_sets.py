@@ -108,12 +108,14 @@ def test_a_distractor_is_flagged_and_is_none_of_the_named_objects(rows, model):
         objects = row["objects"]
         assert objects["distractor"] == [kind not in named for kind in objects["attributes"]]
         assert len(objects["attributes"]) == len(named) + 1 and sum(objects["distractor"]) == 1
+        stacked = {fact["subject"] for fact in row["relations"] if fact["relation"] in ("above", "below")}
+        assert objects["distractor"].index(True) not in stacked
 
 
 def test_no_distractor_fits_a_vague_name_or_a_count(model):
     description = model.parse("a red object left of a cube. no cylinders")
     rng = np.random.default_rng(0)
-    added = [with_distractors(description, model.kinds, 6, True, rng).objects[2:] for _ in range(20)]
+    added = [with_distractors(model.engine, description, model.kinds, 6, rng).objects[2:] for _ in range(20)]
     kinds = [kind for six in added for kind in six]
     assert len(kinds) == 120 and {kind.get("shape") for kind in kinds} == {"sphere"}
     assert len(colors := {kind.get("color") for kind in kinds}) == 7 and "red" not in colors

@@ -134,8 +134,7 @@ class Plan:
     def filled(self, index: int, description: Description, rng: np.random.Generator) -> Description:
         """With its distractors."""
         kinds = [kind for kind in self.model.kinds if self.allows(index, kind)] if self.distractors else []
-        may_repeat = not self.model.examples.unlike_objects
-        return with_distractors(description, kinds, self.distractors, may_repeat, rng)
+        return with_distractors(self.model.engine, description, kinds, self.distractors, rng)
 
     def paths(self, index: int) -> list[PurePosixPath]:
         """Of an entry's pictures, within the set."""
