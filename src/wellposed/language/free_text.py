@@ -18,7 +18,7 @@ from wellposed.language.open_words import is_verb
 from wellposed.language.parser import parse, require_short
 from wellposed.language.reading import Reading
 from wellposed.language.refusals import quoted
-from wellposed.language.steerable import RELATIONS, is_steerable
+from wellposed.language.steerable import RELATIONS, has_outline, is_steerable, is_support
 from wellposed.language.syntax import Clause, Link, Part
 from wellposed.language.syntax import Noun as NounPhrase
 from wellposed.language.vocabulary import Vocabulary
@@ -112,14 +112,19 @@ class _SteeringReading(_ProseReading):
     def is_wanted(self, link: Link, following: Part) -> bool:
         if isinstance(following, NounPhrase) and head(following.values.get("noun", "")) in self.scenery:
             return False
-        is_wanted = is_steerable(link, following, self.text)
-        if is_wanted and isinstance(following, NounPhrase) and prose.names_a_thing(link, following):
+        if not is_steerable(link, following, self.text):
+            return False
+        is_mutual = getattr(following, "determiner", None) == "each other"
+        if isinstance(following, NounPhrase) and not is_mutual and prose.names_a_thing(link, following):
             self.candidates[link.start] = (link, following)
-        return is_wanted
+        return True
 
     def relate(self, subjects: list[int], link: Link, targets: list[int]) -> None:
-        if link.name == "between" and len(targets) == 1 and link.targets and link.targets[0].is_plural:
+        said = link.targets[0] if link.targets else NounPhrase()
+        if link.name in ("between", english.AMID) and len(targets) == 1 and said.is_plural:
             targets = targets * 2
+        if link.text == "on" and said.is_pronoun:  # "a suitcase with stickers on it"
+            targets = [index for index in targets if is_support(self.things[index].get("noun") or "")]
         super().relate(subjects, link, targets)
 
     def mentions(self) -> dict[int, list[NounPhrase]]:
@@ -132,7 +137,7 @@ class _SteeringReading(_ProseReading):
         return {
             index: nouns
             for index, nouns in found.items()
-            if any(noun.values or noun.determiner == "another" for noun in nouns)
+            if any(noun.values or noun.determiner == "another" for noun in nouns) and has_outline(nouns[0])
         }
 
     def unsure(self, steered: list[list[NounPhrase]]) -> tuple[str, ...]:

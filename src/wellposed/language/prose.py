@@ -7,18 +7,28 @@ from wellposed.language import english
 from wellposed.language.grammar import COPULAS
 from wellposed.language.inflection import head
 from wellposed.language.lexer import END, Token
+from wellposed.language.open_words import GARMENTS
 from wellposed.language.phrases import parts_of
+from wellposed.language.prompt_words import ART_FORMS, BEINGS, BODY, EXPANSES, PLACES
 from wellposed.language.syntax import Link, Noun, Part
 from wellposed.language.vocabulary import Vocabulary
 
 type LinkFilter = Callable[[Link, Part], bool]
 """Whether a link, with the part after it, is of use."""
 
-# AUTOMATIC1111's weights, their brackets and its tags, such as <lora:name:0.7>; and "close-up".
+# AUTOMATIC1111's weights, their brackets and its tags, such as <lora:name:0.7>; "close-up"; "--ar 16:9".
 _DECORATION = re.compile(
     r"\b(?:[Aa] )?[Cc]lose[- ]?up\b(?: of\b)?|"
-    r"<[^<>:]{1,30}:[^<>]{0,200}>|:[ ]?-?[\d.]{1,8}[ ]?(?=[)\]])|[\\()\[\]{}]"
+    r"<[^<>:]{1,30}:[^<>]{0,200}>|:[ ]?-?[\d.]{1,8}[ ]?(?=[)\]])|[\\()\[\]{}]|"
+    r"(?<!\S)--[a-z]{1,12}\b(?: [\d.:]{1,9})?"
 )
+# Words of manner and distance before a relation: "napping peacefully under", "a few feet in front of".
+_ADVERB = r"[a-z]{2,20}(?:[dkmtw]|ful|ous|ing|al|[cfgrtv]e|[dprsz]i)ly|high"
+_DISTANCE = r"(?:a few|several|two|three|\d{1,3}) (?:feet|inches|steps|meters|metres|yards)"
+_PREPOSITION = "on|under|underneath|beneath|below|above|over|atop|behind|beside|by|near|next|between|in front"
+_MANNER = re.compile(rf"\b(?:(?:{_ADVERB}|{_DISTANCE}) ){{1,3}}(?=(?:{_PREPOSITION}|to the)\b)")
+# What is on a turtle's back is on the turtle.
+_BACK = re.compile(r"(\bon (?:an?|the) [\w -]{1,30})(['\u2019]s back)\b")
 # Its separators and its changing words, as in [cat:dog:0.5]; and lettering, as in 'a sign that says "..."'.
 _BREAKS = re.compile(
     r"\b(?:BREAK|AND)\b|\[[^\[\]:|]{0,60}[:|][^\[\]:|]{0,60}[a-z][^\[\]]{0,60}\]"
@@ -33,10 +43,18 @@ _NOT_THINGS = _PICTURES | frozenset(
     camera viewer lens schedule average level angle perspective focus detail style
     """.split()
 )
-_BODY = frozenset("back head arm foot feet chin nose eye eyes ear ears face breath belt wing skin".split())
-# A thing stays with what it wears or sits at, so a relation after these still holds of it.
-_ACCOMPANYING = frozenset("wearing wears holding holds carrying riding dressed at of with has having".split())
+# A thing stays with what it wears, uses or sits at, so a relation after these still holds of it.
+_ACCOMPANYING = frozenset(
+    """
+    wearing wears holding holds carrying carries riding rides dressed at of with has having reading reads
+    drinking drinks sipping eating eats cooking playing plays smoking writing using hugging petting walking
+    pushing pulling driving enjoying casting wielding throwing swinging pouring serving making filled
+    covered decorated
+    """.split()
+)
 _GAZING = ("look", "peek", "peer", "star", "gaz", "glanc", "reach", "point", "search", "want", "try", "tri")
+_STAYING = ("work", "stud", "writ", "read", "eat", "din", "sleep", "wait", "rest", "graz", "play", "walk")
+_POSTURE = re.compile(r"\b(?:sitting|seated|standing|kneeling|lying|parked|resting)\b")
 _JOINERS = frozenset([",", "and", ":", "that", "not", "neither", "nor", "or", "there", *COPULAS])
 _OWNING = ("with", "has", "without")
 _BREAK = Token(".", None, "", 0, 0)
@@ -45,14 +63,17 @@ _BREAK = Token(".", None, "", 0, 0)
 def plain(text: str) -> str:
     """The text with spaces in place of the prompt's syntax, so that every word keeps its place."""
     text = _BREAKS.sub(lambda found: ".".ljust(len(found[0])), text)
-    return _DECORATION.sub(lambda found: " " * len(found[0]), text)
+    text = _BACK.sub(lambda found: found[1].ljust(len(found[0])), text)
+    for pattern in (_DECORATION, _MANNER):
+        text = pattern.sub(lambda found: " " * len(found[0]), text)
+    return text
 
 
 def runs(
     tokens: list[Token], text: str, vocabulary: Vocabulary, is_wanted: LinkFilter
 ) -> Iterator[list[Part]]:
     """Stretches of a sentence for the grammar, without the asides and tags that lie among them."""
-    parts = _without_asides(parts_of(tokens, vocabulary, is_lenient=True), is_wanted)
+    parts = _without_asides(parts_of(tokens, vocabulary, is_lenient=True), text, is_wanted)
     for run in _split(parts, text):
         if any(isinstance(part, Link) or (isinstance(part, Noun) and not _is_tag(part)) for part in run):
             yield run
@@ -104,15 +125,17 @@ def _begins_run(run: list[Part], is_related: bool, following: Part) -> bool:
     return is_related and not is_target and not is_awaited
 
 
-def _without_asides(parts: list[Part], is_wanted: LinkFilter) -> list[Part]:
+def _without_asides(parts: list[Part], text: str, is_wanted: LinkFilter) -> list[Part]:
     """Without what cannot be used, and the nouns that belong to it: "wearing a hat", "in a garden"."""
     padded = [*parts, END, END, END]
     kept: list[Part] = []
     index = 0
     while index < len(parts):
         part = parts[index]
-        if _name(part) in _PICTURES and padded[index + 1].role == "of":  # "a portrait of"
+        if padded[index + 1].role == "of" and _is_framing(part, padded[index + 2], kept):
             index += 2
+        elif resumed := _after_borne(padded, index, kept, text):
+            index = resumed
         elif _name(part) in _PICTURES and padded[index + 1].role in ("action", "from", "with"):
             index += 1  # "a photo taken from behind"
         elif part.role == "without" and _is_related(padded, index + 2):
@@ -139,6 +162,31 @@ def _is_aside(parts: list[Part], index: int, kept: list[Part], is_wanted: LinkFi
     return part.role not in (*_JOINERS, "noun", "quality")
 
 
+def _is_framing(part: Part, content: Part, kept: list[Part]) -> bool:
+    """Before "of". An opening tag is a kind of picture whatever its word, as in "isometric render of a"."""
+    is_opening = not kept and _is_tag(part) and getattr(content, "determiner", None) == "a"
+    return is_opening or _name(part) in _PICTURES or _name(part) in ART_FORMS
+
+
+def _after_borne(parts: list[Part], index: int, kept: list[Part], text: str) -> int | None:
+    """Where the owner's own relation begins, if this is the "with" of "a man with a hat under a tree"."""
+    if parts[index].role not in ("with", "without") or parts[index + 1].role != "noun" or not kept:
+        return None
+    end = index + 2
+    while parts[end].role in ("and", ",") and parts[end + 1].role == "noun" and end < index + 8:
+        end += 2
+    last, link, target = parts[end - 1 : end + 2]
+    if not isinstance(link, Link) or not link.takes_object or link.targets:
+        return None
+    if not isinstance(target, Noun) or target.is_pronoun or target.is_possessed:
+        return None
+    owner = _name(kept[-1]).lstrip("12")  # also the tag "1girl"
+    is_posed = bool(_POSTURE.search(text, last.end, link.start)) and _name(last) not in BEINGS
+    is_place = owner in PLACES or owner in EXPANSES
+    is_worn = _name(last) in BODY or _name(last) in GARMENTS
+    return end if owner in BEINGS or is_worn or (is_posed and not is_place) else None
+
+
 def _is_related(parts: list[Part], index: int) -> bool:
     while parts[index].role in ("that", "not", "action", *COPULAS):
         index += 1
@@ -151,11 +199,12 @@ def _skip_aside(parts: list[Part], index: int, kept: list[Part]) -> int:
     word = first.text if isinstance(first, Token | Link) else ""
     end = _end_of_aside(parts, index)
     has_object = end > index + 1
-    if first.role == "action" and not has_object and not word.startswith(_GAZING):
+    is_aimed = getattr(parts[end], "text", "") == "at" and not word.startswith(_STAYING)
+    if first.role == "action" and not has_object and not word.startswith(_GAZING) and not is_aimed:
         return end  # "sleeping under a tree" goes on as "under a tree"
     while kept and kept[-1].role in ("not", "that", "neither", *COPULAS):
         kept.pop()
-    is_accompanying = isinstance(first, Link) or word in _ACCOMPANYING
+    is_accompanying = isinstance(first, Link) or word.partition(" ")[0] in _ACCOMPANYING
     if parts[end].role == "noun" or not is_accompanying:
         kept.append(_BREAK)
     return end
@@ -183,7 +232,7 @@ def names_a_thing(link: Link, following: Noun) -> bool:
     """Whether the noun after a link is its object, and something with a place in the picture."""
     if not link.takes_object or link.text in ("left", "right"):  # "a man left a bag"
         return False
-    if following.is_possessed and _name(following) in _BODY:
+    if following.is_possessed and _name(following) in BODY:
         return False
     if following.number not in (None, 1) and not following.is_plural:
         return False  # "children under 5"

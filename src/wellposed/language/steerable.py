@@ -4,81 +4,103 @@ import re
 
 from wellposed.language import english
 from wellposed.language.inflection import head
+from wellposed.language.open_words import GARMENTS
+from wellposed.language.prompt_words import (
+    ABSTRACT,
+    BODY,
+    EXPANSES,
+    MEDIA,
+    NAMES_LIKE_EXPANSES,
+    SHAPELESS,
+    SUPPORTS,
+    TIMES,
+)
 from wellposed.language.syntax import Link, Noun, Part
 
 RELATIONS = ("left", "right", "front", "behind", "above", "below", "on", "under", "near", "far", "between")
-# A thing only has its setting on, under or near these. No box can be drawn round them.
-_EXPANSES = frozenset(
-    """
-    background backdrop foreground beach field street road highway path trail sidewalk pavement hill
-    hillside hilltop mountain mountainside mountaintop cliff plain meadow lawn grass ground floor surface
-    planet island farm ranch shore coast sea ocean lake river pond water battlefield track stage runway
-    rooftop balcony terrace porch patio deck court pitch square landscape terrain horizon slope dune
-    sky star starlight aurora light sun rain snow ice sand fog mist shade shadow gradient texture
-    """.split()
-)
-_TIMES = frozenset(
-    """
-    day night morning afternoon evening weekend holiday vacation dawn dusk sunrise sunset midnight noon
-    storm monday tuesday wednesday thursday friday saturday sunday
-    """.split()
-)
-_ABSTRACT = frozenset(
-    """
-    mission quest journey adventure trip tour voyage hunt walk run ride hike date break call diet budget
-    spree rampage roll scale basis level set edge verge brink side end way world dimension reality life
-    death time era age style cross mix blend fusion hybrid battle fight war duel love contrast balance
-    scene line leash supervision guidance command rule watch gaze impression guise
-    """.split()
-)
-# What is on these is printed or shown there.
-_MEDIA = frozenset(
-    """
-    canvas paper page poster cover card postcard stamp screen monitor billboard sign label banner flag
-    shirt t-shirt tshirt hoodie mug wall window camera film website magazine
-    """.split()
-)
-# "On the sofa" and "on sofa" are steered for these alone, since "on the run" and "on fire" look the same.
-_SUPPORTS = frozenset(
-    """
-    table desk counter countertop shelf mantel mantelpiece windowsill sill nightstand dresser sofa couch
-    chair armchair stool bench throne bed pillow cushion blanket mat rug carpet plate tray box crate barrel
-    book branch log stump rock boulder fence roof pedestal horse bike bicycle motorcycle skateboard boat car
-    """.split()
-)
-# These words are steered only after one of their verbs: "sunset over the sea" and "by Monet" place nothing.
+# These words are steered after one of their verbs: "sunset over the sea" and "by Monet" place nothing.
 _VERBS = {
     "over": "fl[iy]|flew|hover|float|hang|hung|suspend|soar|jump|leap|glid|circl|tower|loom",
     "by": "sit|sat|seated|stand|stood|parked|sleep|asleep|lying|lies|rest|curled up|wait|kneel",
     "before": "stand|stood|kneel|knelt|bow|sit|sat|seated",
 }
+# With no verb, "over" and "by" are steered between two plain things: "a lamp over a table".
+_PLAIN_THING = re.compile(r"\ban? +(?:[\w-]+ +){1,3}(?<!ed )(?<!ing )(?<!en )(?<!wn )(?<!all )$")
+_PARTICIPLES = ("lit", "made", "built", "held", "hit", "caught", "shot", "art", "photo", "portrait")
 _NEVER = ("onto", "on to", "front of", "away from", "closer to", "nearer to", "nearer", "contains")
+_NEVER += ("in the back of", "on the side of")  # of a lorry, and of a tower
+# After these, "on" tells what someone is busy with: "working on a laptop".
+_BUSY = re.compile(
+    r"\b(?:work|typ|talk|speak|chat|focus|concentrat|writ|chew|munch|feed|feast|snack|nibbl|gnaw|sip|knock|"
+    r"spy|try|tri|put|cod|gam|brows|wait)(?:e|s|es|ed|ing|ting|ping)? +$"
+)
 
 
 def is_setting(name: str) -> bool:
     """Whether a noun tells of a place, a time or an idea, rather than of a thing to draw."""
-    return name in _EXPANSES or name in _TIMES or name in _ABSTRACT
+    return name in EXPANSES or name in TIMES or name in ABSTRACT
+
+
+def has_outline(noun: Noun) -> bool:
+    """Whether a phrase names something with a place of its own, unlike "a fight" and the tag "long hair"."""
+    name = _name(noun)
+    if name in BODY:
+        return noun.determiner == "a"
+    return name not in TIMES and name not in ABSTRACT and name not in SHAPELESS
+
+
+def is_support(name: str) -> bool:
+    """Whether what is "on it" lies on top, and is not printed there."""
+    return head(name) in SUPPORTS
 
 
 def is_steerable(link: Link, following: Part, text: str) -> bool:
     """Whether a link, with the part that follows it in the text, says where one thing is from another."""
     if link.kind == "place":
-        return link.name in english.SIDE_OF_PLACE
+        # Alone, "mountains in the background" are scenery, which should not be drawn into a box.
+        is_scenery = link.name == english.ENDS["behind"] and not re.search(r"(?i)foreground|front", text)
+        return link.name in english.SIDE_OF_PLACE and not is_scenery
+    if link.name == english.AMID:
+        return isinstance(following, Noun) and following.number == 2
     if link.name not in RELATIONS or link.kind in ("direction", "same") or link.text in _NEVER:
         return False
-    if link.text in _VERBS:
-        before = text[max(0, link.start - 30) : link.start].lower()
-        if not re.search(rf"\b(?:{_VERBS[link.text]})\w{{0,4}} +(?:\w+ly +|high +|low +)?$", before):
-            return False
-        if not isinstance(following, Noun) or following.determiner is None:
-            return False
+    if link.text in _VERBS and not _is_locating(link, following, text):
+        return False
     if not isinstance(following, Noun) or not link.takes_object or following.is_pronoun:
         return link.text not in ("on", "upon") or isinstance(following, Noun)
-    name = head(following.values.get("noun", ""))
-    if name in _TIMES or name in _ABSTRACT:
+    if not has_outline(following):
         return False
     if link.text in ("on", "upon"):
+        if _BUSY.search(_before(link, text)):
+            return False
         if following.determiner != "a" or following.is_plural:
-            return name in _SUPPORTS
-        return name not in _EXPANSES and name not in _MEDIA
-    return link.name not in ("under", "below") or name not in _EXPANSES
+            return is_support(_name(following))
+        return not _is_expanse(following) and _name(following) not in MEDIA
+    may_tell_setting = link.name in ("on", "under", "below") or link.text.endswith("the side of")
+    return not (may_tell_setting and _is_expanse(following))
+
+
+def _name(noun: Noun) -> str:
+    return head(noun.values.get("noun", ""))
+
+
+def _before(link: Link, text: str) -> str:
+    return text[max(0, link.start - 60) : link.start].lower()
+
+
+def _is_expanse(noun: Noun) -> bool:
+    whole = " ".join(noun.values.get(attribute, "") for attribute in ("color", "noun"))
+    return _name(noun) in EXPANSES and not whole.endswith(NAMES_LIKE_EXPANSES)
+
+
+def _is_locating(link: Link, following: Part, text: str) -> bool:
+    """Of "over", "by" and "before"."""
+    if not isinstance(following, Noun) or following.determiner is None:
+        return False
+    before = _before(link, text)
+    if re.search(rf"\b(?:{_VERBS[link.text]})\w{{0,4}} +(?:low +)?$", before):
+        return True
+    if link.text == "before" or following.determiner != "a" or not _PLAIN_THING.search(before):
+        return False
+    is_worn = _name(following) in GARMENTS
+    return not is_worn and not _is_expanse(following) and before.split()[-1] not in _PARTICIPLES
