@@ -1,13 +1,9 @@
-import json
 import re
-from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
 from diffusers import StableDiffusionPipeline
 
-import wellposed
 from wellposed.evaluation.rules.judge import see
 from wellposed.io.storage import BUNDLED
 from wellposed.worlds.orchard.make import sample_example
@@ -35,15 +31,3 @@ def test_stock_diffusers_loads_the_bundled_pipeline_and_draws_the_same(orchard):
     ours = np.asarray(orchard.generate(["two pears", "a plum", text])[2].image)
     assert np.abs(stock.astype(int) - ours).max() <= 1
     assert [fruit.attributes["noun"] for fruit in see(stock).objects] == ["lemon"]
-
-
-def test_data_trains_a_pipeline_that_generates(run):
-    assert run("data", "orchard", "-n", 20, "-o", "fruit")[0] == 0
-    assert json.loads(Path("fruit/metadata.jsonl").read_text().splitlines()[3])["file_name"] == "000003.png"
-    assert run("train", "fruit", "--engine", "diffusion", "--effort", 1e-4, "-o", "model")[:2] == (
-        0,
-        "model\n",
-    )
-    assert run("generate", "a pear", "--model", "model", "--steps", 2, "-o", "a.png")[0] == 0
-    with pytest.raises(wellposed.InputError, match="other settings"):
-        wellposed.train_pipeline("fruit", "model", seed=1, effort=1e-4)

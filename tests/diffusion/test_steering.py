@@ -228,7 +228,7 @@ def test_the_commands(run):
     assert run(*line, "a.png", "a plum left of a lemon on the tree")[:2] == (0, "a.png\n")
     assert Image.open("a.png").text["prompt"] == "a plum and a lemon on the tree"
     assert Image.open("a.attention.png").height > 2 * 192
-    assert run("edit", "a.png", "a plum right of a lemon", "--model", "orchard", "-o", "b.png")[0] == 0
+    assert run("edit", "a.png", "a plum above a lemon", "--model", "orchard", "-o", "b.png")[1] == "b.png\n"
 
     status, _, errors = run(
         *line, "c.png", "a plum above a lime", "--negative", "a pear", "--width", 96, "--steps", 2

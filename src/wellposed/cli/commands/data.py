@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--kinds", nargs="+", metavar="KIND", help="such as apple pear (default: all eight)")
     add("--attached", action="store_true", help="photos for a rule: all fruit hangs, in a subfolder a kind")
     add("--shadows", action="store_true", help="the same, with all shadows falling away from the sun")
+    add("--sunless", action="store_true", help="the world of the model orchard-1, which has no shadows")
     add("--workers", type=int, metavar="N", help="processes that paint (default: 1)")
 
 
@@ -26,9 +27,9 @@ def run(options: Namespace) -> None:
     require_alone("`data`")
     if options.world == "orchard":
         refuse(options, "the orchard", "test_size", "varied")
-        settings = given(options, "seed", "kinds", "attached", "shadows", "workers")
+        settings = given(options, "seed", "kinds", "attached", "shadows", "sunless", "workers")
         print(wellposed.make_orchard(options.out, options.n, **settings))
     else:
-        refuse(options, options.world, "kinds", "attached", "shadows", "workers")
+        refuse(options, options.world, "kinds", "attached", "shadows", "sunless", "workers")
         settings = given(options, "test_size", "seed", "varied")
         print(wellposed.make_data(options.world, options.out, options.n, **settings))

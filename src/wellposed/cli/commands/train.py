@@ -22,6 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
     add_detector(parser.add_argument_group("photos"))
+    add = parser.add_argument_group("diffusion").add_argument
+    add("--nouns", nargs="+", metavar="NOUN", help="things in the captions to learn to locate and to check")
+    add("--minutes", type=float, help="train for this long, in place of --effort; --start works too")
     add = parser.add_argument_group("pixels").add_argument
     add(
         "--preset",

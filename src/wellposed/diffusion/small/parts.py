@@ -4,21 +4,51 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from diffusers import AutoencoderKL, DPMSolverMultistepScheduler, UNet2DConditionModel
+from diffusers import (
+    AutoencoderKL,
+    DPMSolverMultistepScheduler,
+    StableDiffusionPipeline,
+    UNet2DConditionModel,
+)
 from tokenizers import pre_tokenizers, trainers
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
+from wellposed.errors import InputError
+from wellposed.language.inflection import plural
+
 SIDE = 64
-TEXT_WIDTH = 48
 TOKENS = 77
 MOST_WORDS = 1000
+QUIET = 10  # taken off a trained VAE's log variances: the UNet learns from means, so samples stay near them
+
+
+class Design(NamedTuple):
+    text_width: int
+    schedule: str  # of the noise
+
+
+# A run's record holds its design's number, so that a run that was begun with an earlier one can end.
+DESIGNS = {1: Design(48, "squaredcos_cap_v2"), 2: Design(64, "linear")}
+
+
+def common_words(captions: Sequence[str]) -> list[str]:
+    counts = Counter(word for caption in captions for word in re.findall(r"\w\w+", caption.lower()))
+    return [word for word, count in counts.most_common(MOST_WORDS) if count > len(captions) / 500]
+
+
+def require_common(nouns: Sequence[str], captions: Sequence[str]) -> None:
+    """Only a common word has a token of its own, by which its noun is found in a caption."""
+    common = common_words(captions)
+    for noun in nouns:
+        if not noun.isalpha() or (noun not in common and plural(noun) not in common):
+            raise InputError(f"A noun must be one word that is common in the captions, and {noun!r} is not.")
 
 
 def make_tokenizer(captions: Sequence[str]) -> CLIPTokenizer:
     """CLIP's byte tokens, so that any text can be written, and one token for each common word."""
-    counts = Counter(word for caption in captions for word in re.findall(r"\w\w+", caption.lower()))
-    common = [word for word, count in counts.most_common(MOST_WORDS) if count > len(captions) / 500]
+    common = common_words(captions)
     learner = CLIPTokenizer().backend_tokenizer
     learner.train_from_iterator(common, trainers.BpeTrainer(end_of_word_suffix="</w>", show_progress=False))
     merges = [tuple(pair) for pair in json.loads(learner.to_str())["model"]["merges"]]
@@ -30,12 +60,25 @@ def make_tokenizer(captions: Sequence[str]) -> CLIPTokenizer:
     )
 
 
-def make_text_encoder(tokenizer: CLIPTokenizer) -> CLIPTextModel:
+def make_pipeline(tokenizer: CLIPTokenizer, design: Design) -> StableDiffusionPipeline:
+    return StableDiffusionPipeline(
+        make_vae(),
+        make_text_encoder(tokenizer, design),
+        tokenizer,
+        make_unet(design),
+        make_scheduler(design),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    )
+
+
+def make_text_encoder(tokenizer: CLIPTokenizer, design: Design) -> CLIPTextModel:
     config = CLIPTextConfig(
         vocab_size=len(tokenizer),
-        hidden_size=TEXT_WIDTH,
-        intermediate_size=2 * TEXT_WIDTH,
-        projection_dim=TEXT_WIDTH,
+        hidden_size=design.text_width,
+        intermediate_size=2 * design.text_width,
+        projection_dim=design.text_width,
         num_hidden_layers=2,
         num_attention_heads=2,
         max_position_embeddings=TOKENS,
@@ -57,7 +100,7 @@ def make_vae() -> AutoencoderKL:
     )
 
 
-def make_unet() -> UNet2DConditionModel:
+def make_unet(design: Design) -> UNet2DConditionModel:
     return UNet2DConditionModel(
         sample_size=SIDE // 4,
         down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
@@ -65,17 +108,18 @@ def make_unet() -> UNet2DConditionModel:
         block_out_channels=(32, 64),
         layers_per_block=1,
         norm_num_groups=4,
-        cross_attention_dim=TEXT_WIDTH,
+        cross_attention_dim=design.text_width,
         attention_head_dim=2,  # despite its name, the number of heads
         use_linear_projection=True,
         resnet_time_scale_shift="scale_shift",
     )
 
 
-def make_scheduler() -> DPMSolverMultistepScheduler:
-    """Stable Diffusion's own schedule leaves the layout of so small a picture visible at its last step."""
+def make_scheduler(design: Design) -> DPMSolverMultistepScheduler:
+    """Half of the linear schedule is at the high noise where the layout of so small a picture is decided."""
     return DPMSolverMultistepScheduler(
-        beta_schedule="squaredcos_cap_v2",
+        beta_schedule=design.schedule,
+        beta_end=0.015,
         prediction_type="v_prediction",
         timestep_spacing="trailing",
         steps_offset=1,

@@ -84,12 +84,14 @@ def make_orchard(
     kinds: str | Iterable[str] | None = None,
     attached: bool = False,
     shadows: bool = False,
+    sunless: bool = False,
     workers: int = 1,
 ) -> Path:
     """Write `n` pictures and metadata.jsonl into the folder `out`, and their truth into out/truth.
 
     `attached` and `shadows` give photos to learn a rule from, with a subfolder for each of `kinds`: all fruit
-    hangs, or all shadows fall away from the sun. `workers` processes paint. Run it again to resume.
+    hangs, or all shadows fall away from the sun. `sunless` gives the world of `orchard-1`, with up to three
+    fruits and no shadows. `workers` processes paint. Run it again to resume.
 
         wellposed.make_orchard("photos", 12, kinds=["apple", "pear"], shadows=True)
     """
@@ -101,12 +103,16 @@ def make_orchard(
         raise InputError(f"A set takes 1 to {MOST_PICTURES:,} pictures, and a seed of 0 or more.")
     if not 0 < workers <= MOST_WORKERS:
         raise InputError(f"There can be 1 to {MOST_WORKERS} workers, not {workers}.")
+    if shadows and sunless:
+        raise InputError("A sunless orchard has no shadows. Give --shadows or --sunless.")
     folder = Path(out)
     settings: dict[str, Any] = {"seed": seed, "kinds": kinds, "attached": attached}
     with locked(folder):
-        if shadows or not _is_sunless(folder):
+        if shadows or not (sunless or _is_sunless(folder)):
             settings["shadows"] = shadows
         record = {"format_version": FORMAT_VERSION, "world": "orchard", "n": n, **settings}
+        if sunless:
+            record["shadows"] = None
         claim_folder(folder, RECORD, record)
         write = partial(_write_example, folder, settings)
         if workers == 1:

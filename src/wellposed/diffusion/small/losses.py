@@ -1,0 +1,90 @@
+"""What each stage minimises. None draws random numbers, so a GPU can record and replay them."""
+
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from diffusers.models.attention_processor import AttnProcessor
+from torch import Tensor, nn
+
+from wellposed.diffusion.small.checker import Checker
+from wellposed.io.storage import has_bfloat16
+
+POINTING = 0.1  # the weight of the loss on attention
+FULL_ATTENTION = 0.6  # the share that a noun should get from a cell that it fills
+
+
+class Spotting(nn.Module):
+    def __init__(self, checker: Checker) -> None:
+        super().__init__()
+        self.checker = checker
+
+    def forward(self, patches: Tensor, named: Tensor) -> Tensor:
+        """Every patch is asked which nouns (B, nouns) its picture's caption names."""
+        return F.binary_cross_entropy_with_logits(self.checker(patches), named)
+
+
+class Compressing(nn.Module):
+    def __init__(self, vae: Any) -> None:
+        super().__init__()
+        self.vae = vae
+
+    def forward(self, pixels: Tensor, noise: Tensor) -> Tensor:
+        posterior = self.vae.encode(pixels).latent_dist
+        error = self.vae.decode(posterior.mean + posterior.std * noise).sample - pixels
+        divergence = posterior.kl().mean() / noise[0].numel()
+        # Three channels are drawn towards the picture's colours, which a small UNet finds easy to learn.
+        drift = F.mse_loss(posterior.mean[:, :3], 2 * F.avg_pool2d(pixels, 4))
+        return error.abs().mean() + 4 * error.square().mean() + 3e-4 * divergence + 0.02 * drift
+
+
+class Denoising(nn.Module):
+    def __init__(self, unet: Any, encoder: Any) -> None:
+        super().__init__()
+        self.unet = unet
+        self.encoder = encoder
+        # On so few tokens, plain products are differentiated faster than a CPU's fused attention.
+        unet.set_attn_processor(AttnProcessor())
+        encoder.set_attn_implementation("eager")
+
+    def forward(
+        self, noisy: Tensor, times: Tensor, target: Tensor, ids: Tensor, mentions: Tensor, covered: Tensor
+    ) -> Tensor:
+        """`mentions` (B, tokens, nouns) marks a noun's tokens, and `covered` (B, cells, nouns) its place."""
+        # A ready mask, since making one reads values back from the GPU, which a recording cannot do.
+        causal = noisy.new_full((1, 1, ids.shape[1], ids.shape[1]), -torch.inf).triu(1)
+        with _fast(noisy.device):
+            context = self.encoder(ids, attention_mask=causal).last_hidden_state
+            estimate, attention = self._attending(noisy, times, context)
+        # Eq. 1 of LogicalDefender, with the velocity in place of the noise.
+        error = F.mse_loss(estimate.float(), target)
+
+        # Steering needs each noun's attention to lie on its thing, as a large model's does unaided.
+        shares = (attention @ mentions).clamp(1e-4, 1 - 1e-2)
+        wanted = FULL_ATTENTION * covered
+        surprise = -wanted * shares.log() - (1 - wanted) * (1 - shares).log()
+        return error + POINTING * (surprise.mean(1) * mentions.amax(1)).sum(1).mean()
+
+    def _attending(self, noisy: Tensor, times: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The UNet's answer, and the mean attention (B, cells, tokens) of the block that steering reads."""
+        maps = []
+
+        def note(layer: Any, inputs: tuple[Tensor, ...]) -> None:
+            queries = layer.head_to_batch_dim(layer.to_q(inputs[0]))
+            keys = layer.head_to_batch_dim(layer.to_k(context))
+            heads = layer.get_attention_scores(queries, keys).unflatten(0, (len(context), -1))
+            maps.append(heads.float().mean(1))
+
+        with ExitStack() as hooks:
+            for name, layer in self.unet.up_blocks[0].named_modules():
+                if name.endswith(".attn2"):
+                    hooks.enter_context(layer.register_forward_pre_hook(note))
+            estimate = self.unet(noisy, times, context).sample
+        return estimate, torch.stack(maps).mean(0)
+
+
+def _fast(device: torch.device) -> AbstractContextManager[object]:
+    if has_bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+    return nullcontext()
