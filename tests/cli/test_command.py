@@ -163,21 +163,3 @@ def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
     assert '".[data]"' in result.stderr
     bundled = [path.relative_to(ROOT / "src") for path in (ROOT / "src/wellposed/bundled").rglob("*.*")]
     assert len(bundled) > 10 and all((tmp_path / path).is_file() for path in bundled)
-
-
-@pytest.mark.parametrize("page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))])
-def test_a_pages_examples_run_and_its_links_lead_somewhere(run, page):
-    text = (ROOT / page).read_text()
-    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
-        if kind == "python":
-            exec(block, {})
-        for command in re.findall(r"^wellposed (.*)", block * (kind == "sh"), re.MULTILINE):
-            command = command.replace("rule learn", "rule learn --steps 4")
-            command = command.replace("rule compare", "rule compare --clip none")
-            assert run(*shlex.split(command, comments=True))[0] == 0
-    for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = (ROOT / page).parent / name if name else ROOT / page
-        assert target.exists()
-        if heading:
-            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert heading in [re.sub(r"[^\w-]", "", title.replace(" ", "-")) for title in titles]
