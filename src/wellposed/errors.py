@@ -5,17 +5,38 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A description, file or option that cannot be used. The message names the cause."""
+    """A description, file or option that cannot be used. The message names the cause.
+
+    Example:
+        try:
+            wellposed.load("clevr").parse("a red cub")
+        except wellposed.InputError as error:
+            print(error)
+    """
 
     description: object = None  # the one at fault, when a call was given several
 
 
 class ImpossibleDescription(InputError):
-    """A description that no picture can satisfy."""
+    """An `InputError` for a description that no picture can satisfy.
+
+    Example:
+        try:
+            wellposed.load("clevr").parse("a small cube bigger than a ball")
+        except wellposed.ImpossibleDescription as error:
+            print(error)
+    """
 
 
 class Diverged(InputError):
-    """Training that went wrong in its numbers. Nothing of the result is saved."""
+    """An `InputError` for training that went wrong in its numbers. Nothing of the result is saved.
+
+    Example:
+        try:
+            wellposed.train("data", "model")
+        except wellposed.Diverged as error:
+            print(error)
+    """
 
 
 @contextmanager

@@ -68,11 +68,16 @@ def load(model: Literal["photos"], *, device: str | None = None, **options: Any)
 @overload
 def load(model: Model | PathLike, *, device: str | None = None, **options: Any) -> Model: ...
 def load(model: Model | PathLike = "clevr", *, device: str | None = None, **options: Any) -> Any:
-    """Open a bundled name, a folder, a hub id or a single-file checkpoint.
+    """Open a model.
 
-    `device` is by default CUDA or Apple's GPU if present, and else the CPU.
-    A photo model also takes `detector`, another OWL-ViT or OWLv2 as a hub id or a folder.
-    Stable Diffusion also takes `precision`, `prediction` and, for a single file, `config`.
+    Args:
+        model: A bundled name, a folder, a hub id or a single-file checkpoint.
+        device: "cpu", "cuda" or "mps". By default it is the best that is present.
+        **options: A photo model takes `detector`, another OWL-ViT or OWLv2 as a hub id or a folder.
+            Stable Diffusion takes `precision`, `prediction` and, for a single file, `config`.
+
+    Example:
+        model = wellposed.load("rooms", device="cpu")
     """
     if isinstance(model, Model):
         return model

@@ -38,7 +38,7 @@ def add_out(parser: ArgumentParser, what: str) -> None:
 
 
 def add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="(default: 0)")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="of the random numbers (default: 0)")
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def add_training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--vocabulary",
         metavar="clevr|rooms|blocks|FILE",
-        help="(default: the data's vocabulary.json, or else clevr)",
+        help="the captions' words (default: the data's vocabulary.json, or else clevr)",
     )
     parser.add_argument("--effort", type=float, default=1.0, help="scales the number of steps (default: 1)")
     add_seed(parser)
@@ -74,8 +74,16 @@ def add_diffusion(parser: ArgumentParser) -> Any:
     """Returns the group, for a command to add its own."""
     group = parser.add_argument_group("Stable Diffusion")
     add = group.add_argument
-    add("--precision", choices=["float32", "bfloat16", "float16"], help="(default: the device's fastest)")
-    add("--prediction", choices=["epsilon", "v_prediction"], help="(default: the model's own)")
+    add(
+        "--precision",
+        choices=["float32", "bfloat16", "float16"],
+        help="of the weights (default: the device's fastest)",
+    )
+    add(
+        "--prediction",
+        choices=["epsilon", "v_prediction"],
+        help="the UNet's target (default: the model's own)",
+    )
     add("--config", metavar="MODEL", help="a folder or hub id that describes a single-file checkpoint")
     return group
 
@@ -85,7 +93,7 @@ def add_sampling(parser: ArgumentParser) -> Any:
     add = group.add_argument
     add("--rule", dest="rules", action="append", metavar="FILE", help="a rule or other embedding; repeatable")
     add("--steps", type=int, metavar="N", help="sampling steps (default: 50, or the model's own)")
-    add("--guidance", type=float, help="(default: the model's own)")
+    add("--guidance", type=float, help="the guidance scale (default: the model's own)")
     add(
         "--wording",
         choices=["typed", "listed"],

@@ -21,19 +21,19 @@ def add_pipeline(parser: ArgumentParser) -> None:
 
 def add_learning(parser: ArgumentParser) -> None:
     parser.add_argument("photos", type=Path, help="a folder; a dozen photos is usual")
-    add_pipeline(parser)
     parser.add_argument(
         "--scene", required=True, help='what all the photos show, such as "fruits on the tree"'
     )
     parser.add_argument(
         "--description", required=True, help="the rule in a sentence, which the vectors start from"
     )
+    add_pipeline(parser)
     add = parser.add_argument_group("learning").add_argument
-    add("--steps", type=int, metavar="N", help="(default: 3000, or the model's own)")
-    add("--rate", type=float, help="(default: 5e-4, or the model's own)")
-    add("--vectors", type=int, metavar="N", help="(default: 6)")
+    add("--steps", type=int, metavar="N", help="learning steps (default: 3000, or the model's own)")
+    add("--rate", type=float, help="the learning rate (default: 5e-4, or the model's own)")
+    add("--vectors", type=int, metavar="N", help="token vectors in the rule (default: 6)")
     add("--omega", type=float, help="the negative path's weight; 0 leaves it out (default: 3)")
-    add("--batch", type=int, metavar="N", help="(default: 4)")
+    add("--batch", type=int, metavar="N", help="samples in a step (default: 4)")
     add("--micro-batch", type=int, metavar="N", help="samples in memory at once (default: as many as fit)")
     add("--templates", type=Path, metavar="FILE", help='one a line, such as "a photo of {scene} {rule}."')
     add("--size", type=int, metavar="PX", help="photos get the area of PX x PX (default: the model's)")

@@ -35,10 +35,13 @@ def working(device: torch.device) -> Iterator[None]:
 
 
 class Model:
-    """Get one from `wellposed.load`.
+    """What every kind of model has. Get one from `wellposed.load`. What a kind cannot do, it refuses.
 
-    A kind that reads pictures sets `reader`, and so gets `describe`, `check` and `rank`. One that draws
-    writes `stream` and `edit` on the loop in `core.retrying`.
+    A picture may be a path, a PIL image, or a `uint8` array or tensor. Threads may share a model, and take
+    turns. PyTorch's inference mode and autocast do not change its results.
+
+    Example:
+        print(wellposed.load("clevr").reading("two balls with a box between them"))
     """
 
     kind: ClassVar[str]  # as saved in config.json
@@ -95,16 +98,28 @@ class Model:
         raise InputError(f"{self.title} reads pictures, but does not edit them.")
 
     def describe(self, image: Picture) -> Scene:
-        """The objects, and every relation that holds between them, in both directions."""
+        """Find the objects in `image`, and every relation that holds between them, in both directions.
+
+        Example:
+            scene = wellposed.load("clevr").describe("cube.png")
+        """
         return self.read([self.open(image)], [()])[0]
 
     def check(self, image: Picture, description: Text) -> Check:
-        """A verdict and an energy for each statement."""
+        """Give a verdict on `image`, and an energy, for each statement of `description`.
+
+        Example:
+            assert wellposed.load("clevr").check("cube.png", "a cube left of a ball").holds
+        """
         parsed = self.parse(description)
         return self.check_each([self.open(image)], [parsed])[0]
 
     def rank(self, image: Picture, descriptions: Iterable[Text]) -> list[Ranked]:
-        """Best match first: those that hold, then the rest, each by energy. The picture is read once."""
+        """Sort `descriptions` by their match to `image`: those that hold, then the rest, each by energy.
+
+        Example:
+            ranked = wellposed.load("clevr").rank("cube.png", ["a green cube", "a red cube"])
+        """
         if isinstance(descriptions, str):
             raise InputError("rank takes a list of descriptions, not one string.")
         texts = list(islice(descriptions, MOST_PICTURES + 1))

@@ -12,7 +12,12 @@ from wellposed.io.images import write_gif, write_image
 
 @dataclass(frozen=True)
 class Verdict:
-    """One statement of a description: a relation, a count, or an object that stands in no relation."""
+    """One statement of a description: a relation, a count, or an object that stands in no relation.
+
+    Example:
+        for verdict in wellposed.load("clevr").check("cube.png", "a cube. two cylinders").verdicts:
+            print(verdict.statement, verdict.holds, verdict.reason)
+    """
 
     statement: str
     holds: bool
@@ -24,6 +29,12 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Check:
+    """The verdicts on one picture. `holds` says whether all of them hold, and `reason` says why.
+
+    Example:
+        print(wellposed.load("clevr").check("cube.png", "a cube on a ball").to_json())
+    """
+
     verdicts: tuple[Verdict, ...]
     energy: float  # the sum over relations, counts and objects, each taken once
     scene: Scene | None = field(default=None, repr=False, compare=False)  # if the model reads one
@@ -53,6 +64,12 @@ class Check:
 
 @dataclass(frozen=True)
 class Ranked:
+    """One description in the order that `rank` gives.
+
+    Example:
+        print(wellposed.load("clevr").rank("cube.png", ["a can", "a box"])[0].description)
+    """
+
     index: int  # among the candidates as given
     description: str
     energy: float
@@ -61,7 +78,13 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Result:
-    """A generated or edited picture, with the model's own check of it."""
+    """A generated or edited picture. `ok` says whether it passed the model's own check.
+
+    Example:
+        (result,) = wellposed.load("clevr").generate("a ball on a cube", record=True)
+        result.save("ball.png")
+        result.save_gif("ball.gif")
+    """
 
     image: Image.Image
     description: str  # as it was asked for

@@ -46,6 +46,13 @@ class SeenRelation:
 
 @dataclass(frozen=True)
 class Scene:
+    """What was read in a picture. `relations` lists each relation of two objects that holds.
+
+    Example:
+        for item in wellposed.load("clevr").describe("cube.png").objects:
+            print(item.attributes, item.x, item.y, item.box)
+    """
+
     objects: tuple[SeenObject, ...]  # from left to right
     # For each predicate, the log-odds that it holds, with an axis over the objects for each argument.
     odds: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)

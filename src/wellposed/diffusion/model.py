@@ -47,11 +47,17 @@ type Descriptions = retrying.Text | Sequence[retrying.Text]
 
 
 class DiffusionModel(Model):
-    """Get one from `wellposed.load`, or wrap a diffusers text-to-image pipeline, which is left as it was.
+    """A `Model` that draws with Stable Diffusion. `wellposed.load` gives one, or you can wrap a pipeline.
 
-    `checker` is the model that reads steered pictures back. `load` hands one in.
+    Args:
+        pipeline: A text-to-image pipeline of diffusers. It is left as it was.
+        name: What the rules that are learned on it will call it.
+        preset: Its default settings.
+        checker: The model that reads steered pictures back.
 
-    model = DiffusionModel(pipeline, checker=wellposed.load("photos"))
+    Example:
+        pipeline = wellposed.load("stable-diffusion-v1-5/stable-diffusion-v1-5").pipeline
+        model = wellposed.DiffusionModel(pipeline, checker=wellposed.load("photos"))
     """
 
     kind = "diffusion"
@@ -134,13 +140,18 @@ class DiffusionModel(Model):
         )
 
     def generate(self, description: Descriptions, n: int = 1, **options: Any) -> list[Drawn]:
-        """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
+        """Draw pictures. Picture i has the seed `seed + i`, whatever else is in the batch.
 
-        Relations, such as "left of", are steered and checked, and a picture that fails is drawn again up to
-        `retries` times. The options are those of `stream`, and those that `sampling.Options` lists.
+        Relations, such as "left of", are steered and checked, and a picture that fails is drawn again.
 
-        (drawn,) = model.generate("a plum and a pear, ripe", steer="a plum left of a pear", seed=1)
-        assert drawn.checked and drawn.ok
+        Args:
+            description: One prompt, or a list of them.
+            n: The pictures of each prompt.
+            **options: `seed`, `retries`, `width`, `height`, `rules`, `steps`, `guidance`, `negative`,
+                `steer`, `steering`, `wording`, `attention` and `check`, as the command has them.
+
+        Example:
+            wellposed.load("orchard").generate("a plum and a pear", steer="a plum left of a pear")
         """
         return list(self.stream(description, n, **options))
 
@@ -183,10 +194,19 @@ class DiffusionModel(Model):
         noise: float | None = None,
         **options: Unpack[Options],
     ) -> Drawn:
-        """Noise the picture, by the share `noise` of the schedule, and draw it again as described.
+        """Add noise to a picture, and draw it again as described.
 
-        The description should name all that is to stay. The result has the input's size, colour profile
-        and transparency.
+        Args:
+            image: The result has its size, colour profile and transparency.
+            description: It should name all that is to stay.
+            seed: Decides the noise.
+            retries: For a result that fails its check.
+            noise: The share of the schedule that is run again.
+            **options: As in `generate`.
+
+        Example:
+            model = wellposed.load("orchard")
+            model.edit(model.generate("a plum")[0].image, "a pear")
         """
         if (model := self.for_rules(options.get("rules", ()))) is not self:
             return model.edit(image, description, seed=seed, retries=retries, noise=noise, **options)

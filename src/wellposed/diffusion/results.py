@@ -27,7 +27,12 @@ def safety_check(flagged: bool) -> Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Drawn(Result):
-    """A picture from Stable Diffusion. `ok` says that it was read back as asked only if it is `checked`."""
+    """A `Result` from Stable Diffusion. `ok` says that it was read back as asked only if it is `checked`.
+
+    Example:
+        (drawn,) = wellposed.load("orchard").generate("a plum above a pear", attention=True)
+        drawn.save_attention("attention.png")
+    """
 
     prompt: str  # as the model read it, with the rules' tokens
     negative: str = ""  # the negative prompt

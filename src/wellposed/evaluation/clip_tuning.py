@@ -30,7 +30,16 @@ def train_clip(
     effort: float = 1.0,
     device: str | None = None,
 ) -> Path:
-    """Write a Hugging Face folder for `eval relations --clip`, or resume the run that is there."""
+    """Fine-tune CLIP as a baseline for `evaluate_relations`. Call it again to resume.
+
+    `data`, `out`, `vocabulary`, `seed`, `effort` and `device` are as in `train`.
+
+    Args:
+        clip: The model to start from, as a hub id or a folder.
+
+    Example:
+        wellposed.train_clip("data", "tuned-clip")
+    """
     training = Training.at(out, seed, effort, device)
     words = vocabulary_for(data, vocabulary)
     dataset = load_dataset(data, words)

@@ -23,11 +23,15 @@ BATCH = 64
 def find(
     text: str, folder: PathLike, *, model: Model | PathLike = "photos", cache: bool | Path = True
 ) -> list[Scored]:
-    """Every picture in and under the folder: those of which the text holds, then the rest, each by energy.
+    """Order a folder's pictures: those of which the text holds, then the rest, each by energy.
 
-    Pictures that cannot be read come last. What the detector saw is cached, so later searches skip it.
-    `cache` is False for none, or a Path for one in that folder.
+    Args:
+        text: A description.
+        folder: Its subfolders are read too. Pictures that cannot be read come last.
+        model: A model that reads, or its name.
+        cache: False for none, or a Path to keep what the detector saw in that folder.
 
+    Example:
         best = wellposed.find("a dog on a sofa", "Pictures")[0].image
     """
     paths = find_pictures(Path(folder))

@@ -37,6 +37,11 @@ img {{ max-width: 100%; }}
 
 
 def write_report(path: PathLike, summary: Summary) -> None:
+    """Write the figures of `summary` to `path`, as one web page with the failures pictured.
+
+    Example:
+        wellposed.write_report("failures.html", wellposed.Summary(wellposed.score("outputs")))
+    """
     figures = (f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>" for name, text in summary.lines())
     if len(summary.failures) == MOST_KEPT:
         heading = f"The first {MOST_KEPT} failures"

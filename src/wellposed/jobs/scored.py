@@ -21,6 +21,12 @@ ENOUGH_PIXELS = 1024  # a side; no reader looks closer, and a large JPEG decodes
 
 @dataclass(frozen=True)
 class Scored:
+    """What `score` or `find` says of one picture.
+
+    Example:
+        print(next(wellposed.score("outputs")).to_json())
+    """
+
     image: str  # its path
     text: str
     holds: bool | None  # None if the picture or its text could not be read; `reason` then says why

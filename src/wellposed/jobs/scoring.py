@@ -28,12 +28,16 @@ BATCH = 8  # rows; a killed run loses no more than these
 def score(
     folder: PathLike, *, model: Model | PathLike | None = None, strict: bool = False, cache: bool = True
 ) -> Iterator[Scored]:
-    """Yield a verdict for each row of the folder's metadata, or for each picture that holds its prompt.
+    """Yield a verdict for each row of a folder's metadata, or for each picture that holds its prompt.
 
-    `model` is by default `photos`. `strict` also fails extra copies of any named thing. Verdicts are kept
-    in the cache, so that a run that was killed resumes.
+    Args:
+        folder: An imagefolder, GenEval's layout, or pictures alone.
+        model: A model that reads, or its name. By default it is `photos`.
+        strict: Also fail extra copies of any named thing.
+        cache: Keep the verdicts, so that a run that was killed resumes.
 
-        summary = wellposed.Summary(wellposed.score("outputs"))
+    Example:
+        failures = [row for row in wellposed.score("outputs") if not row.holds]
     """
     cases = cases_in(Path(folder))
     return _Scorer(load_reading_model(model or default_model(Path(folder))), strict).run(cases, cache)

@@ -39,7 +39,11 @@ class Share:
 
 
 class Summary:
-    """Give it rows at once, or one at a time with `add`. It keeps only the first failures."""
+    """The shares that `score` reports. Give it `rows` at once, or one at a time with `add`.
+
+    Example:
+        print(wellposed.Summary(wellposed.score("outputs")).to_json()["all"])
+    """
 
     def __init__(self, rows: Iterable[Scored] = ()) -> None:
         self.unscored = 0

@@ -54,21 +54,26 @@ def synthesize(
     hold_out: str | int | Iterable[str | int] = (),
     overwrite: bool = False,
 ) -> int:
-    """Write `n` pictures of random descriptions, or `n` of each given one. Run it again to resume.
+    """Write a labelled set of pictures, and return how many failed their check. Call it again to resume.
 
-    Only pictures that pass the model's check are kept. Returns the number that had to be left out.
+    Args:
+        out: A folder.
+        n: The random descriptions, or the pictures of each given one.
+        model: A model of the `objects` engine, or its name.
+        descriptions: Your own, in place of random ones.
+        relations: How many a random description has. By default it is 1, 2 and 3 by turns.
+        seed: That of the first picture.
+        size: The pictures' longer side, in pixels.
+        masks: Also write each object's visible mask, and how much of it is hidden.
+        twins: Give each picture a twin that differs in one relation, so that there are twice as many.
+        distractors: Add this many objects that the caption could not mean.
+        splits: The shares of train, validation and test, or True for 80, 10 and 10.
+        hold_out: What only the test split shows, such as "red cube" or "3 relations". It implies `splits`.
+        overwrite: Remove an earlier set, and replace pictures of the same names. Without it, a folder
+            that holds anything else is refused.
 
-    - `relations`: how many a random description has. By default it is 1, 2 and 3 by turns.
-    - `size`: the pictures' longer side, in pixels.
-    - `masks`: also write each object's visible mask, and how much of it is hidden.
-    - `twins`: give each picture a twin that differs in one relation, so that there are twice as many.
-    - `distractors`: add this many objects that the caption could not mean.
-    - `splits`: the shares of train, validation and test, or True for 80, 10 and 10.
-    - `hold_out`: what only the test split shows, such as "red cube" or "3 relations". It implies `splits`.
-    - `overwrite`: remove an earlier synthetic set, and replace pictures of the same names. Without it, a
-      folder that holds anything else is refused.
-
-        wellposed.synthesize("pairs", 100, twins=True, distractors=2, masks=True, hold_out="red cube")
+    Example:
+        wellposed.synthesize("pairs", 4, twins=True, masks=True)
     """
     loaded = load_relations(model)
     if not isinstance(loaded, ObjectModel):

@@ -21,10 +21,19 @@ def train(
     device: str | None = None,
     **options: Any,
 ) -> Any:
-    """Train a model into the folder `out`, or resume the run that is there. Returns the model.
+    """Train a model, and return it. Call it again to resume.
 
-    `effort` scales the steps. `options` are the engine's own: `vocabulary`, `also_read` and `start` for
-    `objects`; `vocabulary`, `preset`, `embedding`, `text_encoder`, `holistic` and `augment` for `pixels`.
+    Args:
+        data: A folder of captioned pictures, or an npz file.
+        out: The model's folder.
+        engine: "objects", "pixels", "photos" or "diffusion".
+        seed: Decides the first weights and the batches.
+        effort: Scales the number of steps.
+        device: As in `load`.
+        **options: The engine's own, such as `vocabulary`, named as the command's options are.
+
+    Example:
+        model = wellposed.train("data", "model", effort=0.5)
     """
     if engine not in KINDS:
         raise InputError(f"The engine must be one of {', '.join(KINDS)}, not {engine!r}.")
@@ -38,6 +47,12 @@ def train(
 def train_pipeline(
     data: PathLike, out: PathLike, *, seed: int = 0, effort: float = 1.0, device: str | None = None
 ) -> Path:
-    """Train a 64 px text-to-image pipeline on a folder of square, captioned pictures. Returns its folder."""
+    """Train a 64 px text-to-image pipeline on square, captioned pictures, and return its folder.
+
+    `data`, `out`, `seed`, `effort` and `device` are as in `train`.
+
+    Example:
+        wellposed.train_pipeline(wellposed.make_orchard("fruit", 30000), "pipeline")
+    """
     train(data, out, engine="diffusion", seed=seed, effort=effort, device=device)
     return Path(out)

@@ -35,7 +35,11 @@ log = logging.getLogger("wellposed")
 
 
 class PhotoModel(Model):
-    """Get one from `wellposed.load("photos")`. docs/photos.md tells how it reads, and how well."""
+    """A `Model` that reads any picture for any nouns. `describe` also takes the `nouns` to look for.
+
+    Example:
+        scene = wellposed.load("photos").describe("beach.jpg", nouns=["dog", "surfboard"])
+    """
 
     kind = "photos"
     title = "A photo model"

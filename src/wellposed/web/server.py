@@ -29,10 +29,13 @@ def serve(
 ) -> None:
     """Run the playground until Ctrl-C, and print its address.
 
-    Each of `models` replaces the default of its kind: the relation model `clevr`, the Stable Diffusion
-    `orchard`, or the photo model `photos`. `port` is by default the first free one from 7860. `device` and
-    `options` are those of `load`, and the options are for Stable Diffusion.
+    Args:
+        *models: Each replaces the default of its kind: `clevr`, `orchard` or `photos`.
+        port: By default it is the first free one from 7860.
+        device: As in `load`.
+        **options: Those of `load`, for Stable Diffusion.
 
+    Example:
         wellposed.serve("rooms", port=8000)
     """
     with _interruptible(), playground(*models, port=port, device=device, **options) as address:

@@ -1,4 +1,8 @@
-"""Say whether a description is true of a picture, with a verdict for each statement."""
+"""Say whether a description is true of a picture, with a verdict for each statement.
+
+Example: wellposed check cube.png "a red cube left of a ball"
+Example: wellposed check beach.jpg "a dog on a surfboard" --model photos --show boxes.png
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,7 @@
-"""List the objects in pictures, and the relations that hold."""
+"""List the objects in pictures, and the relations that hold.
+
+Example: wellposed describe cube.png --json
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

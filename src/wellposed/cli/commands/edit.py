@@ -1,4 +1,7 @@
-"""Change a picture as told, or until a description holds."""
+"""Change a picture as told, or until a description holds.
+
+Example: wellposed edit cube.png "put the ball on the cube" -o stack.png
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

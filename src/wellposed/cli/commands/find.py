@@ -1,4 +1,7 @@
-"""Search a folder for the pictures that best match a description."""
+"""Search a folder for the pictures that best match a description.
+
+Example: wellposed find "a dog on a sofa" Pictures --top 10
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,7 @@
-"""Sort descriptions by how well they match a picture."""
+"""Sort descriptions by how well they match a picture.
+
+Example: wellposed rank cube.png --from descriptions.txt
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

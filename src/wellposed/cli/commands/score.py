@@ -1,4 +1,7 @@
-"""Check each picture of a folder against its own text. Repeat the command to resume."""
+"""Check each picture of a folder against its own text. Repeat the command to resume.
+
+Example: wellposed score outputs --report failures.html
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,7 @@
-"""Fine-tune CLIP, as a baseline."""
+"""Fine-tune CLIP, as a baseline.
+
+Example: wellposed train-clip data -o tuned-clip
+"""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,7 @@
-"""Train a judge for `eval relations`."""
+"""Train a judge for `eval relations`.
+
+Example: wellposed train-judge data -o judge
+"""
 
 from argparse import ArgumentParser, Namespace
 

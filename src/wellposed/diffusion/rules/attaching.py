@@ -36,9 +36,13 @@ class Attached:
 
 
 def attach(pipeline: Pipeline, *rules: PathLike | Rule) -> Attached:
-    """Load rules into a diffusers pipeline, in place of any of the same name.
+    """Load `rules`, or their files, into a diffusers `pipeline`, in place of any of the same name.
 
-    image = pipeline(attach(pipeline, "fruit_rule.safetensors").prompt("pears on a tree")).images[0]
+    Example:
+        pipeline = wellposed.load("orchard").pipeline
+        rules = wellposed.attach(pipeline, "hang.safetensors")
+        print(rules.prompt("a pear on the tree"))  # give this to the pipeline
+        rules.detach()
     """
     require_supported(pipeline)
     attached = Attached(pipeline, tuple(map(Rule.load, rules)))

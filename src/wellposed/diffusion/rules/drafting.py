@@ -24,7 +24,16 @@ EXAMPLES = {
 
 
 def describe_rule(topic: str, *, model: PathLike = CHAT_MODEL, device: str | None = None) -> str:
-    """One sentence on how the things in `topic` belong together. `model` is a hub id or a folder."""
+    """Have a chat model write one sentence on how some things belong together.
+
+    Args:
+        topic: The things.
+        model: The chat model's hub id or folder.
+        device: As in `load`.
+
+    Example:
+        print(wellposed.describe_rule("fruit and trees"))
+    """
     topic = " ".join(topic.split())
     if not 0 < len(topic) <= LONGEST_TOPIC:
         raise InputError(f'Name the topic in 1 to {LONGEST_TOPIC} characters, such as "fruit and trees".')

@@ -73,7 +73,7 @@ def learn_rule(
 
     Example:
         words = {"scene": "fruits on the tree", "description": "The fruit hangs by its stalk."}
-        rule = learn_rule("photos", "hang.safetensors", model="orchard", **words)
+        rule = wellposed.learn_rule("photos", "hang.safetensors", model="orchard", **words)
         print(rule.took, rule.verdict)
     """
     asked = RuleSettings(**settings)

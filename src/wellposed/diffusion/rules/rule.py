@@ -37,7 +37,12 @@ def token_for(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A learned rule, or another tool's embedding, which has no settings."""
+    """A learned rule, or another tool's embedding, which has no settings.
+
+    Example:
+        rule = wellposed.Rule.load("hang.safetensors")
+        print(rule.took, rule.verdict, rule.info())
+    """
 
     name: str  # its file's stem
     vectors: tuple[Tensor, ...]  # (n, width) float32, for each text encoder

@@ -28,6 +28,9 @@ class RuleSettings:
     """The defaults are the paper's, except that timesteps are drawn where the gradient is large.
 
     `rate` and `steps` come from the model: 5e-4 and 3,000 for real ones.
+
+    Example:
+        settings = wellposed.RuleSettings("fruits on the tree", "The fruit hangs by its stalk.", omega=0)
     """
 
     scene: str  # what all the photos show, such as "fruits on the tree"

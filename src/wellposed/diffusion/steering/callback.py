@@ -35,10 +35,17 @@ def require_strength(strength: float) -> None:
 
 
 class Steering(PipelineCallback):
-    """Give it to a pipeline as `callback_on_step_end`, with its `prompt`. It changes only the latents.
+    """A callback for a diffusers pipeline, which `steer` makes. It changes only the latents.
 
-    There is a plan for each prompt, or one alone for a prompt that is a plain string. `strength` is one
-    number, or one for each plan. With `watch`, it keeps the nouns' attention from half-way through.
+    Args:
+        pipeline: The one that will call it.
+        plans: One for each prompt, or one alone for a prompt that is a plain string.
+        strength: One number, or one for each plan.
+        preset: The model's settings.
+        watch: Whether to keep the nouns' attention from half-way through.
+
+    Example:
+        print(wellposed.steer(wellposed.load("orchard").pipeline, "a plum above a pear").prompt)
     """
 
     def __init__(
@@ -218,13 +225,19 @@ def steer(
     steering: float = STRENGTH,
     wording: str | None = None,
 ) -> Steering:
-    """Steer a diffusers pipeline that you have, which is left as it was.
+    """Steer a diffusers pipeline that you have. Its pictures are not checked.
 
-    `steer` states the relations apart from the prompt, and `steering` is their strength. The pictures are not
-    checked, and the pipeline reads the prompt's brackets as text.
+    Args:
+        pipeline: It is left as it was, and reads the prompt's brackets as text.
+        description: One prompt, or a list of them.
+        steer: The relations, if they are stated apart from the prompt.
+        steering: Their strength.
+        wording: Whether the model reads the text as "typed", or its nouns "listed".
 
-    steered = steer(pipeline, "a cat left of a dog")
-    image = pipeline(steered.prompt, callback_on_step_end=steered).images[0]
+    Example:
+        pipeline = wellposed.load("orchard").pipeline
+        steered = wellposed.steer(pipeline, "a plum left of a pear")
+        image = pipeline(steered.prompt, callback_on_step_end=steered, num_inference_steps=12).images[0]
     """
     require_supported(pipeline)
     require_strength(steering)

@@ -44,10 +44,18 @@ def evaluate_edits(
     seed: int = 0,
     kinds: Sequence[str] = tuple(KINDS),
 ) -> dict[str, Any]:
-    """Score `n` edits of each of the `kinds` that the model's world allows, a row for each.
+    """Count how often each kind of edit does what it is told.
 
-    `data` is a folder of original CLEVR pictures with their scenes.json, or a test set that `wellposed data`
-    wrote. Without it, pictures are rendered from `seed`. Pictures are used again if there are fewer than `n`.
+    Args:
+        model: A relation model or its name.
+        data: Original CLEVR pictures with their scenes.json, or a test set that `make_data` wrote.
+            Pictures are used again if there are fewer than `n`. Without it, pictures are rendered.
+        n: The edits of each kind.
+        seed: Decides the pictures and the requests.
+        kinds: By default, all that the model's world allows.
+
+    Example:
+        scores = wellposed.evaluate_edits("clevr", n=30, kinds=["move", "remove"])
     """
     if not 1 <= n <= 10_000 or seed < 0:
         raise InputError("An evaluation takes 1 to 10,000 requests a row, and a seed of 0 or more.")

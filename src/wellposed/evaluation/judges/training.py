@@ -40,10 +40,16 @@ def train_judge(
     effort: float = 1.0,
     device: str | None = None,
 ) -> Path:
-    """Train a judge into the folder `out`, or resume the run that is there. Use other data than the model's.
+    """Train a judge for `evaluate_relations`, on other data than the model's. Call it again to resume.
 
-    With `from_truth`, it is a detector, and `data` must be a folder written by `wellposed data`.
-    `smallest` is the side of the smallest pictures that it will judge, if they are smaller than the data's.
+    `data`, `out`, `vocabulary`, `seed`, `effort` and `device` are as in `train`.
+
+    Args:
+        from_truth: Train a detector in place of a yes/no classifier. `make_data` must have written `data`.
+        smallest: The side of the smallest pictures that it will judge, if they are smaller than the data's.
+
+    Example:
+        wellposed.train_judge("data", "judge")
     """
     training = Training.at(out, seed, effort, device)
     if smallest is not None and not 8 <= smallest <= SIDE:

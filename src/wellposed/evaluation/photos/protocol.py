@@ -56,9 +56,17 @@ def evaluate_photos(
     detector: PathLike | None = None,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Rows named "TEST, READER", from the first `n` pictures of a folder in COCO's format.
+    """Measure a photo model, in rows named "TEST, READER". docs/results.md describes each test.
 
-    `baseline` also runs the plain reader. docs/photos.md describes each test.
+    Args:
+        data: A folder in COCO's format.
+        model: A photo model or its name.
+        n: Use only the first so many pictures.
+        baseline: Also measure OWL-ViT with a plain threshold.
+        detector: As in `load`, and so is `device`.
+
+    Example:
+        scores = wellposed.evaluate_photos("coco", baseline=False)
     """
     if n is not None and n < 1:
         raise InputError(f"n must be at least 1, not {n}.")

@@ -42,11 +42,21 @@ def evaluate_relations(
     seed: int = 0,
     frechet: bool = True,
 ) -> Scores:
-    """Score a model on `n` requests a row. Rows are keyed by their number of relations.
+    """Run the protocols of Liu et al. (2021). Rows are keyed by their number of relations.
 
-    `data` is a test npz or a folder of them; without it, test sets of `world` are rendered from `seed`.
-    The world is by default the one with the model's words, and the judge that world's bundled one.
-    `holistic` is a pixel model, and `clip` lists CLIP models, to score as baselines.
+    Args:
+        model: A relation model or its name.
+        world: Whose test sets to render. By default it is the one with the model's words.
+        data: A test npz, or a folder of them, in place of rendering.
+        judge: A folder from `train_judge`. By default it is the world's bundled judge.
+        holistic: A pixel model, to score with one condition for the whole description.
+        clip: CLIP models to score as baselines.
+        n: The requests in each row.
+        seed: Decides the test sets and the pictures.
+        frechet: Also measure the Fréchet distance, which downloads DINOv2.
+
+    Example:
+        print(wellposed.evaluate_relations("clevr", n=300)["generation"]["3"]["accuracy"])
     """
     if not 2 <= n <= 10_000 or seed < 0:
         raise InputError("An evaluation takes 2 to 10,000 requests a row, and a seed of 0 or more.")

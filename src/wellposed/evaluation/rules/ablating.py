@@ -59,7 +59,7 @@ def ablate_rule(
 
     Example:
         words = {"scene": "fruits on the tree", "description": "The fruit hangs by its stalk."}
-        ablate_rule("photos", "sweeps", model="orchard", sweeps=["negative"], seeds=5, clip=None, **words)
+        wellposed.ablate_rule("photos", "sweeps", model="orchard", sweeps=["negative"], clip=None, **words)
     """
     folder = Path(out)
     begun = Begun(folder)

@@ -88,7 +88,7 @@ def compare_rule(
         clip: The model for CLIP-T, or None.
 
     Example:
-        compare_rule("hang.safetensors", model="orchard", clip=None).grid().save("rows.png")
+        wellposed.compare_rule("hang.safetensors", model="orchard", clip=None).grid().save("rows.png")
     """
     rule = Rule.load(rule)
     words = description or rule.settings.get("description")

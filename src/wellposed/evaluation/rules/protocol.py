@@ -68,7 +68,7 @@ def evaluate_rules(
         **settings: The fields of `RuleSettings`, for every rule that is learned.
 
     Example:
-        evaluate_rules("orchard", n=100)["shadow_rule"]["shadows_unseen"]
+        wellposed.evaluate_rules("orchard", n=100)["shadow_rule"]["shadows_unseen"]
     """
     model = load_pipeline(model)
     require_countable(model, n, seed)

@@ -36,13 +36,20 @@ def evaluate_steering(
     relations: Sequence[int] = (1, 2, 3),
     **options: Any,
 ) -> dict[str, Any]:
-    """Scores from `n` pictures a row, unsteered and at each strength in `steering`.
+    """Count how often pictures are as asked, unsteered and steered.
 
-    A 64 px model is judged as the orchard, unless a `detector` is named; any other by DETR and VISOR.
-    On the orchard, each number in `relations` has its rows, and `rules` is by default the fruit rule, which
-    is learned first. `options` are `generate`'s.
+    Args:
+        model: One of 64 px is judged as the orchard, and any other by DETR and VISOR.
+        n: The pictures in each row.
+        seed: Decides the requests and the noise.
+        steering: One strength, or several to compare.
+        rules: On the orchard, the default is the fruit rule, which is learned first.
+        detector: VISOR's detector. Naming one also turns the orchard's judge off.
+        relations: On the orchard, the numbers of relations in a request.
+        **options: Those of `generate`.
 
-    evaluate_steering("orchard", n=100, rules=())["2"]["steered"]["exact"]
+    Example:
+        scores = wellposed.evaluate_steering("orchard", n=100, rules=())
     """
     require_cell(n, seed)
     strengths = [steering] if isinstance(steering, int | float) else steering

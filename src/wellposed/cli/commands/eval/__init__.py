@@ -1,1 +1,4 @@
-"""Score a model with a judge of its own."""
+"""Score a model with a judge of its own.
+
+Example: wellposed eval relations --model clevr -n 300
+"""

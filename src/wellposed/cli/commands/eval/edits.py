@@ -1,4 +1,7 @@
-"""Count how often each kind of edit does what it is told."""
+"""Count how often each kind of edit does what it is told.
+
+Example: wellposed eval edits -n 30 --kinds move remove
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

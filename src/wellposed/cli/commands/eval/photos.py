@@ -1,4 +1,7 @@
-"""Measure a photo model on photographs with COCO-format annotations."""
+"""Measure a photo model on photographs with COCO-format annotations.
+
+Example: wellposed eval photos coco --no-baseline
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Run the relations paper's protocols: generation, editing, equivalence and retrieval."""
+"""Run the relations paper's protocols: generation, editing, equivalence and retrieval.
+
+Example: wellposed eval relations --model clevr -n 300
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

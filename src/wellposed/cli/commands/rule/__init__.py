@@ -1,1 +1,4 @@
-"""Learn a rule from photos, for Stable Diffusion."""
+"""Learn a rule from photos, for Stable Diffusion.
+
+Example: wellposed rule info hang.safetensors
+"""
