@@ -2,9 +2,11 @@
 
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from wellposed.cli.starting import quick_imports, suits
 from wellposed.errors import InputError
 lazy from wellposed.core.model import Model
 lazy from wellposed.diffusion.model import DiffusionModel
@@ -153,7 +155,8 @@ def require_alone(what: str) -> None:
 
 def chosen_model(options: Namespace) -> Model:
     require_short(getattr(options, "description", None) or "")  # before a model takes seconds to load
-    return load(options.model, **given(options, *LOADING))
+    with quick_imports() if suits(options.model) else nullcontext():
+        return load(options.model, **given(options, *LOADING))
 
 
 def chosen_pipeline(options: Namespace) -> DiffusionModel:
