@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 
 import torch
 from PIL import Image
@@ -21,6 +21,7 @@ from wellposed.errors import InputError, first_line
 from wellposed.io.images import Picture
 from wellposed.language.description import Count, Description, Thing
 from wellposed.language.inflection import singular
+from wellposed.language.phrasing import listing
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.language.wording import Wording, open_vocabulary
 from wellposed.language.words import split
@@ -52,23 +53,33 @@ class Checking:
         if not wording.facts or drawn.flagged:
             return drawn
         try:
-            return replace(drawn, check=self._check(drawn.image, wording), unchecked="")
+            check, unjudged = self._check(drawn.image, wording)
         except InputError as error:
-            reason = str(error)
-        if reason not in self._told:
-            self._told.add(reason)
-            log.warning("A steered picture is unchecked, so it may be wrong. %s", reason)
-        return replace(drawn, unchecked=reason)
+            self._tell(f"A steered picture is unchecked, so it may be wrong. {error}")
+            return replace(drawn, unchecked=str(error))
+        if unjudged:
+            quoted = listing([f'"{word}"' for word in unjudged])
+            self._tell(f"The check leaves out {quoted}, which the checker cannot judge.")
+        return replace(drawn, check=check, unchecked="", unjudged=unjudged)
 
-    def _check(self, image: Image.Image, wording: Wording) -> Check:
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            log.warning("%s", message)
+
+    def _check(self, image: Image.Image, wording: Wording) -> tuple[Check, tuple[str, ...]]:
+        """Also gives the words that it leaves out."""
         if self.checker is None or self._trouble:
             raise InputError(self._trouble)
         description, _ = wording.one_by_one()
-        understood = replace(description, objects=tuple(_known(self.checker, t) for t in description.objects))
+        known = {thing: _known(self.checker, thing) for thing in description.objects}
+        _require_distinct(known)
+        understood = replace(description, objects=tuple(known[thing] for thing in description.objects))
         if isinstance(self.checker, OwnChecker) and self._names_everything(wording):
             understood = replace(understood, counts=(Count(Thing(), most=len(understood.objects)),))
         (check,) = self.checker.check_each([self.checker.open(image)], [self.checker.understand(understood)])
-        return check
+        left_out = (word for pair in known.items() for word in _words(pair[0]) if word not in _words(pair[1]))
+        return check, tuple(dict.fromkeys(left_out))
 
     def _names_everything(self, wording: Wording) -> bool:
         """Whether the steered things are all that the prompt asks for, so that any other is a fault."""
@@ -90,6 +101,18 @@ def _known(checker: Model, thing: Thing) -> Thing:
             checker.understand(Description((plainer,)))
             return plainer
     return thing
+
+
+def _words(thing: Thing) -> list[str]:
+    return open_vocabulary().name(thing).split()
+
+
+def _require_distinct(known: dict[Thing, Thing]) -> None:
+    """Else "an old man left of a young man" would pass whichever was on the left."""
+    for first, second in combinations(known, 2):
+        if known[first] == known[second]:
+            names = map(open_vocabulary().name, (first, second))
+            raise InputError('The checker cannot tell "{}" from "{}".'.format(*names))
 
 
 class OwnChecker(Model):

@@ -39,6 +39,7 @@ class Drawn(Result):
     steer: str = ""  # the relations that were stated apart from the prompt
     strength: float = 0.0  # of its steering, which a retry may raise; 0 if nothing was steered
     unchecked: str = ""  # why no checker read it, though it was steered
+    unjudged: tuple[str, ...] = ()  # words such as "fluffy" that its check left out
     first: Image.Image | None = None  # the first try's picture, if this is a later one
     # Each related noun's (H, W) map, if it was asked for.
     attention: tuple[tuple[str, np.ndarray], ...] = field(default=(), compare=False)
@@ -56,6 +57,7 @@ class Drawn(Result):
     @property
     def notes(self) -> dict[str, str]:
         optional = {"negative": self.negative, "steer": self.steer, "unchecked": self.unchecked}
+        optional["unjudged"] = ", ".join(self.unjudged)
         said = {name: text for name, text in optional.items() if text}
         return {**super().notes, "prompt": self.prompt, **said}
 

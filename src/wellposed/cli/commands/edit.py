@@ -13,6 +13,7 @@ from wellposed.cli.options import (
     add_seed,
     chosen_model,
     drawing_settings,
+    given,
 )
 from wellposed.cli.output import complain, remark
 from wellposed.io.files import require_not_input
@@ -50,7 +51,7 @@ def run(options: Namespace) -> int:
     if isinstance(model, RelationModel):
         remark(f"Read as: {model.vocabulary.reading(model.parse_edit(options.description))}")
     elif options.steering != 0:
-        remark(f"Read as: {model.reading(options.description)}")
+        remark(f"Read as: {model.reading(options.description, **given(options, 'steer'))}")
     remark(f"Changed: {'; '.join(result.changes) or 'nothing'}")
     print(out)
     if not result.ok:

@@ -23,7 +23,7 @@ from wellposed.cli.options import (
     given,
     refuse,
 )
-from wellposed.cli.output import complain, remark, report
+from wellposed.cli.output import complain, printable, remark, report
 from wellposed.errors import InputError
 lazy from wellposed.core.model import Model
 lazy from wellposed.jobs.drawing import PictureJob, names_one_picture
@@ -88,8 +88,10 @@ def _write_pictures(options: Namespace, texts: list[str]) -> bool:
     job = PictureJob(model, texts, options.n, options.out, options.seed, settings)
     failed = False
     with job.started([*filter(None, [options.source]), *(options.rules or ())], options.overwrite) as written:
-        if len(texts) == 1 and options.steering != 0:
-            remark(f"Read as: {model.reading(texts[0], **given(options, 'steer'))}")
+        # Other models refuse what they do not understand, so a long list needs no readings.
+        if (len(texts) == 1 or model.kind == "diffusion") and options.steering != 0:
+            for text in dict.fromkeys(texts):
+                remark(printable(f"Read as: {model.reading(text, **given(options, 'steer'))}"))
         for path, trouble in tqdm(written, total=len(job.own), unit="picture", delay=2):
             print(path)
             if trouble:
