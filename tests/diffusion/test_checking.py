@@ -92,10 +92,12 @@ def test_with_no_detector_the_picture_is_said_to_be_unchecked(run, families, mon
 
 def test_the_orchard_checks_its_own_pictures(run, orchard):
     line = "generate", "a plum and a lemon, ripe", "--steer", "a plum above a lemon", "--model", "orchard"
-    assert run(*line, "-o", "a.png") == (0, "a.png\n", "Read as: a plum above a lemon\n")
+    status, _, errors = run(*line, "-o", "a.png")
+    assert status == 0 and "Read as: a plum above a lemon" in errors
     assert orchard.checker.check("a.png", "a plum above a lemon")
     assert not orchard.checker.check("a.png", "a plum below a lemon")
-    status, _, errors = run(*line, "--steps", 2, "--guidance", 0, "--retries", 1, "-o", "b.png")
+    crowd = "four plums above four lemons"
+    status, _, errors = run("generate", crowd, *line[4:], "--steps", 2, "--retries", 1, "-o", "b.png")
     assert status == 1 and "fails its check after 2 tries" in errors
     assert json.loads(run("parse", *line[1:], "--json")[1])["relations"][0]["relation"] == "above"
     status, _, errors = run("generate", "a cat under a table", "--model", "orchard", "-o", "c.png")

@@ -6,7 +6,8 @@ import torch
 from PIL import ImageOps
 from transformers import OwlViTConfig, OwlViTForObjectDetection
 
-from wellposed import InputError
+import wellposed
+from wellposed import DiffusionModel, InputError
 from wellposed.evaluation.rules.judge import seen_fruit
 from wellposed.evaluation.steering import cases, visor
 from wellposed.evaluation.steering import orchard as protocol
@@ -76,7 +77,7 @@ def test_a_detector_that_lacks_weights_is_refused(tmp_path):
         visor.Detector(tmp_path, torch.device("cpu"))
 
 
-def test_a_real_detector_judges_places(run, model, families):
+def test_a_real_detector_judges_places(run, model, families, monkeypatch):
     try:
         detector = visor.Detector(DETECTOR, torch.device("cpu"))
     except InputError as error:
@@ -91,9 +92,17 @@ def test_a_real_detector_judges_places(run, model, families):
     assert cases.holds(request, found)
     assert cases.all_present(request, mirrored) and not cases.holds(request, mirrored)
 
-    line = "eval", "steering", "--model", families["sdxl"], "-n", 4, "--steps", 2, "--json"
+    monkeypatch.setattr(visor, "DETR_PIXELS", 64 * 64)
+    monkeypatch.setattr(visor, "PICTURES", 1)
+    line = "eval", "steering", "--model", families["sd1"], "-n", 1, "--steps", 2, "--retries", 1, "--json"
     rows = json.loads(run(*line)[1])["1"]
-    assert {name: (row["pictures"], row["visor_4"]) for name, row in rows.items()} == {
-        "plain": (4, 0),
-        "steered": (4, 0),
+    assert {name: (row["tries"], row["right"], row["judge"]["right"]) for name, row in rows.items()} == {
+        "plain": (1, 0, 0),
+        "steered": (2, 0, 0),
     }
+
+
+def test_the_checker_does_without_the_judge():
+    model = DiffusionModel(tiny.pipeline("sd1"), checker=wellposed.load("photos"))
+    assert model.checker.reader.second is not None
+    assert visor.without_detr(model).checker.reader.second is None

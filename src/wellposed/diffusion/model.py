@@ -181,7 +181,7 @@ class DiffusionModel(Model):
             seed=seed,
             retries=_retries(retries, sampling),
             at_once=self._batch_size(width * height),
-            require=partial(self._require_drawable, sampling),
+            require=partial(self._require_drawable, sampling, self.device),
         )
 
     def edit(  # type: ignore[override]
@@ -223,7 +223,7 @@ class DiffusionModel(Model):
                 f'{self.title} follows no instructions, such as "{instruction[0].strip()} ...". '
                 "Describe the whole picture as it should be."
             )
-        self._require_drawable(sampling, description)
+        self._require_drawable(sampling, self.device, description)
         picture = read_image(image)
         size = latents.fitting_size(picture.width / picture.height, self.side, self.multiple)
         with working(self.device):
@@ -302,8 +302,9 @@ class DiffusionModel(Model):
             return max(1, min(32, 32 * self.side**2 // area))
         return 4 if self.device.type == "cuda" and area <= 512**2 else 1
 
-    def _require_drawable(self, sampling: Sampling, description: retrying.Text) -> None:
-        with working(self.device):  # a tokenizer holds state, so it too serves one thread at a time
+    def _require_drawable(self, sampling: Sampling, device: torch.device, description: retrying.Text) -> None:
+        """It is given the device, which takes a search of every layer to find."""
+        with working(device):  # a tokenizer holds state, so it too serves one thread at a time
             job = sampling.prepare(self.wording(description))
         if sampling.attention and not job.plan.tokens:
             log.warning("%.40r has no relation, so no noun's attention can be shown.", job.description)
