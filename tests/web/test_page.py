@@ -34,7 +34,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, address, request):
-    page = browser.new_page(**getattr(request, "param", DESKTOP))
+    page = browser.new_page(**getattr(request, "param", DESKTOP), reduced_motion="reduce")
     page.set_default_timeout(60_000)
     asked = []
     errors = []
@@ -99,7 +99,7 @@ def test_a_drawing_is_edited_again_and_again_checked_undone_and_saved(page, mode
     assert np.array_equal(drawn, model.generate(PAIR, seed=6, size=512)[0].image)
 
     arrive(page, "Edit", "make the cube green")
-    button(page, "swap the green cube and the blue sphere").click()
+    button(page, re.compile("^swap the")).click()
     expect(page.locator("#steps button")).to_have_count(3)
     download = saved(page, page.locator("#save"))
     assert download.suggested_filename == "seed-6-edit-2.png"
@@ -173,6 +173,12 @@ def test_requests_wait_their_turn_and_outlast_a_lost_connection(page, model):
     expect(page.locator("#offline")).to_be_hidden()
     assert model.check(current(page), "a green cube left of a yellow sphere")
 
+    saved_address = page.locator("#save").evaluate("link => link.href")
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Delete it now").click()
+    expect(page.locator("#welcome")).to_be_visible()
+    assert page.request.get(saved_address).status == 410
+
 
 def test_a_rule_is_learned_kept_and_followed(page, orchard, photos, tmp_path):
     (tmp_path / "notes.txt").write_text("not a photo")
@@ -184,7 +190,7 @@ def test_a_rule_is_learned_kept_and_followed(page, orchard, photos, tmp_path):
     expect(page.get_by_role("alert")).to_have_text([re.compile("cut.jpg cannot"), re.compile("notes.txt")])
     expect(page.locator("#lesson-photos img")).to_have_count(3)
     button(page, "Learn").click()
-    expect(page.get_by_role("alert")).to_have_text("Fill in “What the photos show” first.")
+    expect(page.get_by_role("alert")).to_have_text(["Fill in “What the photos show” first."])
     expect(page.get_by_label("What the photos show")).to_be_focused()
 
     page.get_by_label("What the photos show").fill("fruits on the tree")
@@ -276,6 +282,7 @@ def test_results_and_errors_come_onto_a_phones_screen(page):
     expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
     say(page, "Check", "a brown can")
     expect(page.locator("#verdicts .fails")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#variants .holds")).to_have_count(2)  # they were still drawn as asked
 
     open_tab(page, "Many photos")
     button(page, "or try drawn examples").tap()

@@ -7,10 +7,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from io import BytesIO
+from unittest.mock import Mock
 
 import httpx2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import wellposed
@@ -41,7 +44,7 @@ def test_eight_visitors_each_get_their_own(visit, model):
         visitor = visit()
         visitor.draw(f"a {colors[seed]} cube left of a sphere", seed=seed)
         drawn = visitor.picture()
-        visitor.do("picture", "edit", text="the cube right of the sphere", model="relations", seed=seed)
+        visitor.do("picture", "edit", text="remove the sphere", model="relations", seed=seed)
         return visitor, drawn, visitor.picture()
 
     with ThreadPoolExecutor(8) as pool:
@@ -49,7 +52,7 @@ def test_eight_visitors_each_get_their_own(visit, model):
     for seed, (_, drawn, edited) in enumerate(visits):
         text = f"a {colors[seed]} cube left of a sphere"
         assert np.array_equal(drawn, model.generate(text, seed=seed)[0].image)
-        assert np.array_equal(edited, model.edit(drawn, "the cube right of the sphere", seed=seed).image)
+        assert np.array_equal(edited, model.edit(drawn, "remove the sphere", seed=seed).image)
     stranger = visit()
     assert stranger.tab("picture")["steps"] == []
     assert stranger.web.get(f"{stranger.base}/files/1").status_code == 404
@@ -133,7 +136,9 @@ def test_limits(visit, model, monkeypatch):
         assert line.recv(12) == b"HTTP/1.1 413"
 
 
-def test_a_metadata_file_gives_the_sentences_to_score(visit, model):
+def test_a_metadata_file_gives_the_sentences_and_only_a_changed_one_is_scored_again(
+    visit, model, monkeypatch
+):
     visitor = visit()
     visitor.upload("album", "add", "metadata.csv", b"file_name,text\nx/a.png,a cube\nx/a.png,a zebra\n")
     for name in ("a.png", "b.png"):
@@ -142,6 +147,33 @@ def test_a_metadata_file_gives_the_sentences_to_score(visit, model):
     assert [row["holds"] for row in first["rows"]] == [True, None]
     assert first["rows"][1]["reason"].startswith('a.png: Unknown word "zebra"')
     assert second["rows"][0]["reason"] == "It has no sentence."
+
+    read = Mock(wraps=model.read)
+    monkeypatch.setattr(model, "read", read)
+    first, second = visitor.do("album", "score", model="relations", **{second["url"]: "a cube"})["photos"]
+    assert [len(first["rows"]), second["rows"][0]["holds"], read.call_count] == [2, True, 1]
+
+
+def test_no_rule_takes_the_place_of_another(visit, orchard, tmp_path):
+    wellposed.Rule("", (torch.ones(1, *orchard.text.widths),)).save(tmp_path / "rule.safetensors")
+    visitor = visit()
+    for name in ("hang.safetensors", "Hang.safetensors", *[f"{'x' * 99}.safetensors"] * 2):
+        visitor.upload("rules", "load", name, (tmp_path / "rule.safetensors").read_bytes())
+    state = visitor.upload("rules", "load", "gray.png", GRAY)
+    assert [rule["name"] for rule in state["rules"]] == ["hang", "Hang-2", "x" * 48, "x" * 40 + "-2"]
+    assert [rule["used"] for rule in state["rules"]] == [False, False, False, True]
+    assert texts(state)[0].startswith("gray.png ")
+
+
+def test_a_large_edit_is_shown_small_and_saved_whole(visit, model):
+    visitor = visit()
+    large = model.generate(PAIR)[0].image.resize((1500, 1500))
+    visitor.upload("picture", "open", "large.png", png_bytes(large))
+    picture = visitor.do("picture", "edit", text="remove the cube", model="relations")["step"]["picture"]
+    sides = [
+        Image.open(BytesIO(visitor.fetch(picture[key]))).width for key in ("url", "preview", "thumbnail")
+    ]
+    assert sides == [1500, 750, 320] and picture["name"] == "large-edit-1.png"
 
 
 def test_it_gives_nothing_but_its_own_files(visit):
@@ -186,6 +218,8 @@ def test_the_command_serves_until_it_is_killed_and_leaves_nothing(run, tmp_path,
             status, _, errors = run("serve", *options.split())
             assert status == 2 and message in errors
     names = []
+    look_up = Mock(wraps=socket.getaddrinfo)
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
 
     def visit_and_kill():
         while not names:
@@ -200,4 +234,5 @@ def test_the_command_serves_until_it_is_killed_and_leaves_nothing(run, tmp_path,
     threading.Thread(target=visit_and_kill, daemon=True).start()
     status, output, _ = run("serve", "--model", "rooms", "--port", port)
     assert (status, output, names) == (0, f"http://127.0.0.1:{port}/\n", ["rooms", "orchard", "photos"])
+    assert {call.args[0] for call in look_up.call_args_list} == {"127.0.0.1"}
     assert not [*tmp_path.glob("wellposed-*")] and signal.getsignal(signal.SIGTERM) == before

@@ -39,14 +39,16 @@ def find(
     description = reading_model.parse(text)
     cluster = Cluster(reading_model.device)
     with open_cache(isinstance(reading_model.reader, TwoStepReader) and cache) as store:
-        search = _Search(reading_model, text, description, store)
+        search = Search(reading_model, text, description, store)
         rows = list(
             cluster.progress(in_batches(search.batch, paths, BATCH, cluster), "searching", len(paths))
         )
     return sorted(rows, key=Scored.best_first)
 
 
-class _Search:
+class Search:
+    """`find`, for a caller that has its own list of pictures."""
+
     def __init__(self, model: Model, text: str, description: Description, cache: Cache) -> None:
         self.model = model
         self.text = text

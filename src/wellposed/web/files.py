@@ -1,5 +1,6 @@
 """A visitor's own folder, and copies of their pictures that a browser can show."""
 
+import math
 import re
 import threading
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from wellposed.io.images import full_size, read_image, write_image
 
 LARGEST_FILE = 100 * 10**6  # bytes
 LONGEST_NAME = 60  # characters, which may take four bytes each
-PREVIEW = 1280  # pixels a side, at most
+PREVIEW = 720  # pixels a side; a picture of more than twice as many is reduced
 THUMBNAIL = 320
 UNSAFE = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"/\\|?*]')
 _DECODING = threading.Semaphore(2)  # a picture may take hundreds of megabytes
@@ -67,17 +68,21 @@ class Files:
     def keep(self, result: Result, name: str) -> Stored:
         path = self.new(name)
         result.save(path)
-        if max(result.image.size) > PREVIEW:
-            return self.adopt(path)
+        if max(result.image.size) > 2 * PREVIEW:
+            return self._with_copies(path, read_image(result.image))
         url = self.share(path)
         return Stored(path, result.image.size, url, url, url)
 
     def adopt(self, path: Path) -> Stored:
         """A file from `new`, in any format. Raises InputError if it is no picture."""
         with _DECODING:
-            image = read_image(path, at_least=PREVIEW)
-            size = full_size(image)
-            image.thumbnail((PREVIEW, PREVIEW))
-        preview = self.save(image, "preview.jpg")
-        image.thumbnail((THUMBNAIL, THUMBNAIL))
-        return Stored(path, size, self.share(path), preview, self.save(image, "thumbnail.jpg"))
+            return self._with_copies(path, read_image(path, at_least=PREVIEW))
+
+    def _with_copies(self, path: Path, image: Image.Image) -> Stored:
+        small = image.reduce(math.ceil(max(image.size) / (2 * PREVIEW)))  # a whole factor is quick
+        preview = self.save(small, "preview.jpg")
+        thumbnail = preview
+        if max(small.size) > THUMBNAIL:
+            small.thumbnail((THUMBNAIL, THUMBNAIL))
+            thumbnail = self.save(small, "thumbnail.jpg")
+        return Stored(path, full_size(image), self.share(path), preview, thumbnail)

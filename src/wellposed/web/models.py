@@ -1,6 +1,7 @@
 """The page's three models, and what it says of them. Visitors choose among these, and never name a path."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,11 +50,14 @@ class Models:
             role: load(source, device=device, **(options if role == DIFFUSION else {}))
             for role, source in sources.items()
         }
+        diffusion = loaded[DIFFUSION]
+        if isinstance(diffusion.checker, PhotoModel) and diffusion is not sources[DIFFUSION]:
+            diffusion.checker = loaded[PHOTOS]  # or the detectors would be in memory twice
         names = {
             role: source.kind if isinstance(source, Model) else Path(source).resolve().name
             for role, source in sources.items()
         }
-        return cls(**loaded, names=names | {DIFFUSION: loaded[DIFFUSION].name})
+        return cls(**loaded, names=names | {DIFFUSION: diffusion.name})
 
     @cached_property
     def painters(self) -> dict[str, Model]:
@@ -87,6 +91,13 @@ class Models:
         if isinstance(model, PhotoModel):
             model.reader.download()
         return model
+
+    def painter(self, role: str) -> Model:
+        """As `checker`. If the download fails, the model still draws, and says that it cannot check."""
+        if role in self.checkers:
+            with suppress(InputError):
+                self.checker(role)
+        return self.painters[role]
 
     def reading(self, form: Form) -> str:
         """The "Read as" line. It refuses whatever the action itself would refuse for its words."""

@@ -1,6 +1,6 @@
 """A picture with all that is known of it, so that a verdict is only ever shown beside its own picture."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
@@ -22,7 +22,7 @@ class Picture:
     objects: list[dict[str, Any]] | None = None  # None until they are looked for
     marks: Sequence[showing.Mark] = ()  # of the latest check that was asked for, or of the objects
     attention: list[dict[str, str]] = field(default_factory=list)
-    suggestions: dict[str, list[str]] = field(default_factory=dict)
+    suggest: Callable[[], dict[str, list[str]]] = dict  # asked only of a picture that is shown
 
     def judge(self, check: Check, reading: str, is_asked: bool = False) -> None:
         """`is_asked` if the visitor asked for it, and it did not just come with the picture."""
@@ -62,5 +62,5 @@ class Picture:
             "objects": self.objects,
             "marks": [mark._asdict() for mark in self.marks],
             "attention": self.attention,
-            "suggestions": self.suggestions,
+            "suggestions": self.suggest(),
         }

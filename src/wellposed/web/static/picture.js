@@ -70,7 +70,7 @@ function updateForm() {
   byId("try").hidden = !examples.length;
   each(byId("examples"), "chip", examples, fillExample);
   each(byId("rule-ticks"), "tick", rules, fillRule, (rule) => rule.name);
-  setText(byId("words-title"), `Words that the model “${offer.models[model.value].name}” knows`);
+  setText(byId("words-title"), `Words that this model (${offer.models[model.value].name}) knows`);
   setTerms(byId("words"), Object.entries(offer.models[model.value].words));
   updateReading();
 }

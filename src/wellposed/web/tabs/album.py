@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from wellposed.core.model import Model
+from wellposed.io.cache import open_cache
 from wellposed.io.datasets import INDEX_SUFFIXES, read_rows
 from wellposed.io.files import write_json_lines
 from wellposed.jobs.cases import cases_in
-from wellposed.jobs.finding import find
+from wellposed.jobs.finding import Search
 from wellposed.jobs.scored import Scored
 from wellposed.jobs.scoring import score
 from wellposed.jobs.summary import NOTE, Summary
@@ -27,7 +28,7 @@ type Rows = dict[str, list[Scored]]  # by the photo's address
 
 
 class AlbumTab(PhotosTab):
-    """Each photo lies alone in a folder, so `find` and `score` take them one at a time."""
+    """Photos are judged one at a time, so that a run shows its progress and can stop."""
 
     def __init__(self, setting: Setting, picture: PictureTab) -> None:
         super().__init__(setting)
@@ -35,6 +36,7 @@ class AlbumTab(PhotosTab):
         self.captions: dict[str, str] = {}  # from a metadata file, by file name, with a line for each row
         self.rows: Rows = {}
         self.outcome: dict[str, Any] | None = None
+        self._scored: dict[tuple[str, Stored, str], list[Scored]] = {}  # by role, photo and text
         self.actions |= {
             "search": self.search,
             "score": self.score,
@@ -78,12 +80,12 @@ class AlbumTab(PhotosTab):
         reading = self.models.reading(Form(form.values | {"action": "album"}))
         role = self.models.role(form, "album")
 
-        def judge(photo: Stored, model: Model) -> list[Scored]:
-            # The cache tells what is in the photos, so it stays with the visitor's own files.
-            return find(text, photo.path.parent, model=model, cache=self.files.folder)
-
         def work(task: Task) -> None:
-            rows = self._each(task, photos, role, judge)
+            model = self.models.checker(role)
+            # The cache tells what is in the photos, so it stays with the visitor's own files.
+            with open_cache(self.files.folder) as cache:
+                search = Search(model, text, model.parse(text), cache)
+                rows = self._each(task, photos, lambda photo: search.batch([photo.path]))
             best_first = dict(sorted(rows.items(), key=lambda item: item[1][0].best_first()))
             self._finish(best_first, {"reading": reading})
 
@@ -97,10 +99,15 @@ class AlbumTab(PhotosTab):
         if not any(texts.values()):
             raise FieldError(photos[0].url, "Write a sentence under each photo first.")
 
+        def judge(photo: Stored) -> list[Scored]:
+            """After a sentence is corrected, only its own photo is read again."""
+            key = (role, photo, texts[photo.url])
+            if key not in self._scored:
+                self._scored[key] = self._score(photo, texts[photo.url], self.models.checker(role))
+            return self._scored[key]
+
         def work(task: Task) -> None:
-            rows = self._each(
-                task, photos, role, lambda photo, model: self._score(photo, texts[photo.url], model)
-            )
+            rows = self._each(task, photos, judge)
             summary = Summary(row for own in rows.values() for row in own)
             self._finish(rows, {"figures": summary.lines(), "note": NOTE})
 
@@ -112,7 +119,7 @@ class AlbumTab(PhotosTab):
     def _score(self, photo: Stored, text: str, model: Model) -> list[Scored]:
         if not text:
             return [Scored(photo.path.name, "", None, None, "It has no sentence.")]
-        index = photo.path.with_name("metadata.jsonl")
+        index = photo.path.with_name("metadata.jsonl")  # each photo lies alone in a folder
         if text == self.prompts[photo.url]:  # `score` then reads past a prompt's words of style
             index.unlink(missing_ok=True)
         else:
@@ -120,14 +127,11 @@ class AlbumTab(PhotosTab):
             write_json_lines(index, ({"file_name": photo.path.name, "text": line} for line in lines))
         return list(score(photo.path.parent, model=model, cache=False))
 
-    def _each(
-        self, task: Task, photos: list[Stored], role: str, judge: Callable[[Stored, Model], list[Scored]]
-    ) -> Rows:
-        model = self.models.checker(role)
+    def _each(self, task: Task, photos: list[Stored], judge: Callable[[Stored], list[Scored]]) -> Rows:
         rows = {}
         task.report(0, len(photos))
         for done, photo in enumerate(photos, 1):
-            judged = judge(photo, model)
+            judged = judge(photo)
             rows[photo.url] = [replace(r, image=photo.path.name, reason=self.plain(r.reason)) for r in judged]
             task.report(done, len(photos))
         return rows

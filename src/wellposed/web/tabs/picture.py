@@ -1,7 +1,7 @@
 """The tab with the current picture, which is drawn or opened, and then checked, edited, undone and saved."""
 
 import re
-from functools import partial
+from functools import cache, partial
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,6 @@ class PictureTab(Tab):
 
     def draw(self, form: Form) -> None:
         role, text, reading = self._understand(form, "draw", "Describe a picture")
-        model = self.models.painters[role]
         count = form.count()
         first_seed = form.seed()
         if role == DIFFUSION:
@@ -59,6 +58,7 @@ class PictureTab(Tab):
             options = {"size": form.choice("size", self.models.sizes) if form.text("size") else None}
 
         def work(task: Task) -> None:
+            model = self.models.painter(role)
             step = Step("Drawn", text, [], _rule_notes(options))
             task.report(0, count)
             for seeds in batched(range(first_seed, first_seed + count), self.models.at_once(role)):
@@ -81,7 +81,7 @@ class PictureTab(Tab):
         def work(task: Task) -> None:
             before = self.history.step
             source = before.picture.file.path
-            result = self.models.painters[role].edit(source, text, seed=seed, **options)
+            result = self.models.painter(role).edit(source, text, seed=seed, **options)
             task.proceed()
             if not result.changes:
                 why = "It is already as you ask." if result.ok else f"It fails: {result.check.reason}."
@@ -171,7 +171,7 @@ class PictureTab(Tab):
 
     def _suggest(self, picture: Picture, scene: Scene) -> None:
         if picture.role == RELATIONS:
-            picture.suggestions = examples.suggestions(self.models.relations, scene)
+            picture.suggest = cache(partial(examples.suggestions, self.models.relations, scene))
 
 
 def _rule_notes(options: dict[str, Any]) -> list[str]:
