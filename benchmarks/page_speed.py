@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -23,6 +24,7 @@ from visitor import Visitor
 import wellposed
 from wellposed.io.files import write_json_lines
 from wellposed.web.server import playground
+from wellposed.worlds.orchard.rules import RULES
 
 SEED = 9001  # no model was trained or tuned on it
 SCENE = "a red cube left of a blue ball. a green can behind the cube"
@@ -125,17 +127,38 @@ def seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
+def beside_learning(page: Visitor, learner: Visitor) -> str:
+    """The slowest of the drawings that one visitor makes, one after another, while another learns a rule."""
+
+    def draw() -> None:
+        page.draw("diffusion", "a plum left of a lemon", 4)
+
+    alone = min(seconds(draw) for _ in range(2))
+    learner.ask("rules", "example", lesson=next(iter(RULES)))
+    times = []
+    with ThreadPoolExecutor() as pool:
+        learning = pool.submit(learner.ask, "rules", "learn", scene="fruit", description="It hangs.", steps=4)
+        while not learning.done():
+            times.append(seconds(draw))
+        learning.result()
+    return (
+        f"Four steered pictures: {alone:.1f} s alone, and at most {max(times):.1f} s in {len(times)} turns."
+    )
+
+
 def main(photographs: list[Path], names: list[str]) -> None:
     print("| Job | Size | Python | Page |\n|---|---|---|---|")
     MODELS["photos"].check(photographs[-1], "a cat")
     with playground(*MODELS.values()) as address:
         page = Visitor(address)
-        for scale in (1, 10):
+        for scale in (1, 10) if names != ["learning"] else ():
             for job in jobs(page, photographs, scale):
                 if not names or job.name in names:
                     runs = [(seconds(job.python), seconds(job.page)) for _ in range(job.runs)]
                     python, on_page = map(statistics.median, zip(*runs))
                     print(f"| {job.name} | {job.size} | {python:.2f} s | {on_page:.2f} s |", flush=True)
+        if not names or "learning" in names:
+            print(f"\n{beside_learning(page, Visitor(address))}")
 
 
 if __name__ == "__main__":

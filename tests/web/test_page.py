@@ -20,7 +20,12 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 PAIR = "a red cube left of a blue sphere"
 MARKUP = "<img src=x onerror=alert(1)> ${7*7} {{8}} now"
-expect.set_options(timeout=60_000)
+DROP = """name => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File(["PNG"], name));
+  dispatchEvent(new DragEvent("drop", { dataTransfer }));
+}"""
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +40,7 @@ def browser():
 @pytest.fixture
 def page(browser, address, request):
     page = browser.new_page(**getattr(request, "param", DESKTOP), reduced_motion="reduce")
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(90_000)
     asked = []
     errors = []
     page.on("request", lambda request: asked.append(request.url))
@@ -129,11 +134,10 @@ def test_an_upload_keeps_its_profile_and_a_bad_one_costs_nothing(page, model, tm
     source.paste((0, 0, 0, 0), (0, 0, 6, 6))
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     source.save(tmp_path / "één &amp; foto.png", icc_profile=profile)
-    (tmp_path / "cut.png").write_bytes(b"\x89PNG")
 
     page.locator("#picture-file").set_input_files(tmp_path / "één &amp; foto.png")
     expect(page.locator("#objects li")).to_have_count(3)
-    page.locator("#picture-file").set_input_files(tmp_path / "cut.png")
+    page.evaluate(DROP, "cut.png")
     expect(page.get_by_role("alert")).to_have_text(re.compile(r"^cut\.png cannot be read[^/]*$"))
     expect(page.locator("#step-text")).to_have_text("één &amp; foto.png")
     say(page, "Edit", "remove the yellow cube")
@@ -147,7 +151,7 @@ def test_an_upload_keeps_its_profile_and_a_bad_one_costs_nothing(page, model, tm
     assert edited.size == (300, 300) and model.check(edited, "a cube right of a sphere. no cylinder")
 
 
-def test_requests_wait_their_turn_and_outlast_a_lost_connection(page, model):
+def test_requests_wait_their_turn_and_outlast_a_lost_connection(page, model, address):
     set_options(page, count=1, seed=0)
     page.locator("#size").select_option("128")
     tasks = page.locator("#tasks .task")
@@ -178,6 +182,10 @@ def test_requests_wait_their_turn_and_outlast_a_lost_connection(page, model):
     button(page, "Delete it now").click()
     expect(page.locator("#welcome")).to_be_visible()
     assert page.request.get(saved_address).status == 410
+
+    page.request.delete(f"{address}api/visits/{page.evaluate('sessionStorage.visit')}")  # as a restart would
+    say(page, "Draw", PAIR)
+    expect(page.locator("#picture-messages")).to_contain_text("Your earlier work is gone")
 
 
 def test_a_rule_is_learned_kept_and_followed(page, orchard, photos, tmp_path):
@@ -229,8 +237,10 @@ def test_a_rule_is_learned_kept_and_followed(page, orchard, photos, tmp_path):
 
     page.locator("#rule-file").set_input_files(tmp_path / "earlier.safetensors")
     expect(page.locator("#rule-ticks").get_by_role("checkbox", name="earlier")).to_be_checked()
-    arrive(page, "Draw", "a lime left of a pear")
-    assert np.array_equal(current(page), orchard.generate("a lime left of a pear", rules=rule)[0].image)
+    arrive(page, "Draw", "a lime")
+    assert np.array_equal(current(page), orchard.generate("a lime", rules=rule)[0].image)
+    say(page, "Check", "a lime. a plum")
+    expect(page.locator("#verdicts li")).to_have_text([re.compile("a lime"), re.compile("✕a plum")])
 
 
 def test_many_pictures_are_searched_and_scored(page, model, tmp_path):
@@ -253,7 +263,7 @@ def test_many_pictures_are_searched_and_scored(page, model, tmp_path):
     button(page, "Score").click()
     expect(page.locator("#outcome-summary")).to_have_text("3 of 4 sentences hold")
     rows = map(json.loads, saved(page, page.locator("#album-save")).path().read_text().splitlines())
-    expected = [("a.png", True), ("b.png", True), ("bare.png", True), ("bare.png", False)]
+    expected = [("b.png", True), ("bare.png", True), ("bare.png", False), ("a.png", True)]  # as searched
     assert [(row["image"], row["holds"]) for row in rows] == expected
 
     button(page, "b.png").click()

@@ -24,7 +24,7 @@ class Picture:
     attention: list[dict[str, str]] = field(default_factory=list)
     suggest: Callable[[], dict[str, list[str]]] = dict  # asked only of a picture that is shown
 
-    def judge(self, check: Check, reading: str, is_asked: bool = False) -> None:
+    def judge(self, check: Check, reading: str, remark: str = "", is_asked: bool = False) -> None:
         """`is_asked` if the visitor asked for it, and it did not just come with the picture."""
         verdicts = [
             {"statement": verdict.statement, "holds": verdict.holds, "reason": verdict.reason}
@@ -38,6 +38,7 @@ class Picture:
             "holds": holds,
             "verdicts": verdicts,
             "reading": reading,
+            "remark": remark,
             "asked": is_asked,
         }
 

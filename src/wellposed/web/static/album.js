@@ -40,17 +40,17 @@ function fillTile(tile, { url, name, thumbnail, sentences, rows }) {
   const wanted = drafts.get(url) ?? sentences;
   if (field.value !== wanted) field.value = wanted;
 
-  const verdictOf = (row) => ({ holds: row.holds, statement: row.text, reason: row.holds ? "" : row.reason });
+  const verdictOf = ({ holds, text, reason }) => ({ holds, statement: text, reason: holds ? "" : reason.replace(`${name}: `, "") });
   setVerdicts(tile.querySelector(".verdicts"), rows.map(verdictOf));
 }
 
 function showOutcome(outcome) {
   byId("outcome").hidden = !outcome;
   if (!outcome) return;
-  const { holds, judged, reading, figures = [], note, url } = outcome;
+  const { holds, judged, unjudged, reading, figures = [], note, url } = outcome;
   const summary = reading ? `It holds in ${holds} of ${counted(judged, "photo")}` : `${holds} of ${counted(judged, "sentence")} hold`;
   const order = reading ? `Read as: ${reading}. The best matches come first. ` : "";
-  setText(byId("outcome-summary"), summary);
+  setText(byId("outcome-summary"), unjudged ? `${summary}, and ${unjudged} could not be judged` : summary);
   setText(byId("outcome-legend"), `${order}✓ holds, ✕ fails, ? could not be judged. A click on a photo opens it.`);
   byId("figures-part").hidden = !figures.length;
   setTerms(byId("figures"), figures);

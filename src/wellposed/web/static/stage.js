@@ -70,12 +70,13 @@ function showPicture({ url, preview, name, size, seed, marks }, description) {
 function showVerdict(check) {
   byId("verdict").hidden = !check;
   if (!check) return;
-  const { holds, verdicts, reading, asked } = check;
+  const { holds, verdicts, reading, remark, asked } = check;
   const summary = byId("verdict-summary");
   setText(byId("verdict-source"), asked ? "Your check" : "The model's own check");
   setText(summary, inShort(check));
   summary.dataset.holds = holds;
   setVerdicts(byId("verdicts"), verdicts);
+  setText(byId("verdict-remark"), remark);
   setText(byId("verdict-reading"), `Read as: ${reading}`);
   byId("verdict-legend").hidden = holds === null;
 }

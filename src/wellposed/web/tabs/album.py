@@ -143,20 +143,22 @@ class AlbumTab(PhotosTab):
         counts = {
             "holds": sum(row.holds is True for row in every),
             "judged": sum(row.holds is not None for row in every),
+            "unjudged": sum(row.holds is None for row in every),
         }
         with self.lock:
+            # The photos keep this order, so that none moves away from a sentence being written for it.
+            self.photos = {url: self.photos[url] for url in [*rows, *self.photos] if url in self.photos}
             self.rows = rows
             self.outcome = {**outcome, **counts, "url": self.files.share(path)}
 
     def contents(self) -> dict[str, Any]:
-        order = [url for url in dict.fromkeys([*self.rows, *self.photos]) if url in self.photos]
         photos = [
             {
-                **self.photos[url].view(),
-                "sentences": self._sentences(self.photos[url]),
+                **photo.view(),
+                "sentences": self._sentences(photo),
                 "rows": [row.to_json() for row in self.rows.get(url, ())],
             }
-            for url in order
+            for url, photo in self.photos.items()
         ]
         return {"photos": photos, "outcome": self.outcome}
 

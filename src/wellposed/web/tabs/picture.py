@@ -160,7 +160,7 @@ class PictureTab(Tab):
 
     def _kept(self, result: Result, name: str, role: str, reading: str) -> Picture:
         picture = Picture(self.files.keep(result, name), role, result.seed)
-        picture.judge(result.check, reading)
+        picture.judge(result.check, reading, self.plain(_remark(result)))
         if result.check.scene is not None:
             self._suggest(picture, result.check.scene)
         if isinstance(result, Drawn):
@@ -172,6 +172,14 @@ class PictureTab(Tab):
     def _suggest(self, picture: Picture, scene: Scene) -> None:
         if picture.role == RELATIONS:
             picture.suggest = cache(partial(examples.suggestions, self.models.relations, scene))
+
+
+def _remark(result: Result) -> str:
+    if isinstance(result, Drawn) and result.unchecked:
+        return result.unchecked
+    if result.tries < 2:
+        return ""
+    return f"It took {result.tries} tries." if result.ok else f"This is the best of {result.tries} tries."
 
 
 def _rule_notes(options: dict[str, Any]) -> list[str]:
