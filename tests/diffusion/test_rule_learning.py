@@ -19,6 +19,7 @@ from wellposed.diffusion.rules.photos import find_photos, read_photos
 from wellposed.diffusion.rules.reviewing import Reviewer
 from wellposed.diffusion.rules.samples import Samples
 from wellposed.fitting import trainer as training
+from wellposed.io.storage import read_tensors
 
 
 @pytest.fixture
@@ -42,6 +43,16 @@ def test_every_vector_trains_and_nothing_else(model, learn):
     assert (rule.vectors[0] != model.text.summarize("it hangs", 6)[0]).any(1).all()
     assert all(torch.equal(value, before[key]) for key, value in parts.state_dict().items())
     assert all(weight.requires_grad and weight.grad is None for weight in parts.parameters())
+
+
+def test_momentum_carries_the_first_gradient_into_the_second_step(learn, tmp_path):
+    def average(name, **changes):
+        learn(name, **changes)
+        return read_tensors(tmp_path / f"{name}.run" / "learn.safetensors")["solver0/0/exp_avg"]
+
+    first = average("one", steps=1)
+    second = average("two")
+    assert torch.allclose(average("usual", momentum=0.9), 0.09 * first + 0.1 * second, atol=1e-4 * first.max())
 
 
 def test_the_defaults_on_a_real_model_are_the_papers(model):

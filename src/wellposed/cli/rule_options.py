@@ -31,6 +31,7 @@ def add_learning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("learning").add_argument
     add("--steps", type=int, metavar="N", help="learning steps (default: 3000, or the model's own)")
     add("--rate", type=float, help="the learning rate (default: 5e-4, or the model's own)")
+    add("--momentum", type=float, help="Adam's first beta; other trainers use 0.9 (default: 0)")
     add("--vectors", type=int, metavar="N", help="token vectors in the rule (default: 6)")
     add("--omega", type=float, help="the negative path's weight; 0 leaves it out (default: 3)")
     add("--batch", type=int, metavar="N", help="samples in a step (default: 4)")

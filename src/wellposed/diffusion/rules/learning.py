@@ -255,7 +255,8 @@ class _Lesson:
             pause(run.step)
 
         loss = partial(self._loss, samples, vectors, at_once)
-        return trainer.fit("learn", module, loss, solvers=[torch.optim.Adam(vectors)], watch=watch)
+        solver = torch.optim.Adam(vectors, betas=(float(self.settings.momentum), 0.999))
+        return trainer.fit("learn", module, loss, solvers=[solver], watch=watch)
 
     def _loss(self, samples: Samples, vectors: Vectors, at_once: int) -> Iterator[Tensor]:
         """One step's loss, in parts that the trainer differentiates as they come."""

@@ -10,11 +10,12 @@ from wellposed.diffusion.rules.settings import RuleSettings
 from wellposed.io.files import read_versioned
 
 FORMAT_VERSION = 2  # of the run.json of a learning or an ablation
+FIXED_IN_VERSION_1: dict[str, Any] = {"uniform": True, "momentum": 0.9}
 FIRST_ORCHARD = (48,)  # the width of its text
 
 
 class Begun:
-    """What a run's folder holds. Version 1 drew uniform timesteps, and its "orchard" is now `orchard-1`."""
+    """What a run's folder holds. Version 1 lacked two settings, and its "orchard" is now `orchard-1`."""
 
     def __init__(self, folder: Path) -> None:
         path = folder / "run.json"
@@ -22,7 +23,7 @@ class Begun:
         self.version: int = self.saved.get("format_version", FORMAT_VERSION)
 
     def settings(self, asked: RuleSettings) -> RuleSettings:
-        return replace(asked, uniform=True) if self.version == 1 else asked
+        return replace(asked, **FIXED_IN_VERSION_1) if self.version == 1 else asked
 
     def model(self, asked: DiffusionModel) -> DiffusionModel:
         if self._was_on_the_first_orchard and asked.name == "orchard" and asked.text.widths != FIRST_ORCHARD:
@@ -35,7 +36,7 @@ class Begun:
         """In the terms of the folder's own version."""
         if self.version > 1:
             return record
-        older = {key: value for key, value in record.items() if key != "uniform"}
+        older = {key: value for key, value in record.items() if key not in FIXED_IN_VERSION_1}
         if self._was_on_the_first_orchard and record["model"] == "orchard-1":
             del older["model"]
         return older

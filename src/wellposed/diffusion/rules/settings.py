@@ -14,6 +14,7 @@ RANGES = {
     "vectors": (1, 75),
     "omega": (0, 1000),
     "rate": (0, 1e6),
+    "momentum": (0, 0.999),
     "batch": (1, 1024),
     "steps": (1, 1_000_000),
     "seed": (0, 2**63 - 1),
@@ -25,7 +26,7 @@ RANGES = {
 
 @dataclass(frozen=True)
 class RuleSettings:
-    """The defaults are the paper's, except that timesteps are drawn where the gradient is large.
+    """The defaults are the paper's, except for `uniform` and `momentum`, which save samples.
 
     `rate` and `steps` come from the model: 5e-4 and 3,000 for real ones.
 
@@ -38,6 +39,8 @@ class RuleSettings:
     vectors: int = 6
     omega: float = 3.0  # the weight of the negative path; 0 leaves it out
     rate: float | None = None
+    # Adam's first beta. The usual 0.9 overweights the first few batches, and delays all the later ones.
+    momentum: float = 0.0
     batch: int = 4
     steps: int | None = None
     seed: int = 0
