@@ -22,8 +22,11 @@ SCENE = "fruits on the tree"
 
 
 def now() -> float:
+    """With one thread and no GPU this is CPU time, in which other programs do not count."""
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
+    elif torch.get_num_threads() == 1:
+        return time.process_time()
     return time.perf_counter()
 
 

@@ -52,7 +52,9 @@ def test_momentum_carries_the_first_gradient_into_the_second_step(learn, tmp_pat
 
     first = average("one", steps=1)
     second = average("two")
-    assert torch.allclose(average("usual", momentum=0.9), 0.09 * first + 0.1 * second, atol=1e-4 * first.max())
+    assert torch.allclose(
+        average("usual", momentum=0.9), 0.09 * first + 0.1 * second, atol=1e-4 * first.max()
+    )
 
 
 def test_the_defaults_on_a_real_model_are_the_papers(model):

@@ -58,6 +58,11 @@ def rules_in(model: DiffusionModel) -> tuple[str, ...]:
     return tuple(KEYS) if has_sun else ("stalk",)
 
 
+def most_fruit(model: DiffusionModel) -> int:
+    """In one picture of its world."""
+    return MOST_FRUIT if "shadow" in rules_in(model) else MOST_SUNLESS
+
+
 def obeying(model: DiffusionModel, scenes: Sequence[Scene]) -> Scores:
     """For each rule of the model's world, the share of all the fruit that obeys it."""
     fruits = [fruit for scene in scenes for fruit in scene.objects]
@@ -81,9 +86,8 @@ def count(
     scores: Scores = {}
     everything: list[Case] = []
     cluster = Cluster(model.device)
-    most = MOST_FRUIT if "shadow" in rules_in(model) else MOST_SUNLESS
     for name, among in {"seen": SEEN, "unseen": UNSEEN}.items():
-        asked = requests(among, n, seed, most)
+        asked = requests(among, n, seed, most_fruit(model))
         own = cluster.share(len(asked))
         texts = [wording(prompt(asked[index])) for index in own]
         first = seed * 2 * MOST_PICTURES + own.start
