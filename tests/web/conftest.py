@@ -2,11 +2,13 @@
 
 import io
 import json
+from dataclasses import replace
 
 import httpx2
 import pytest
 from PIL import Image
 
+from wellposed.diffusion.model import DiffusionModel
 from wellposed.web.server import playground
 
 
@@ -49,6 +51,13 @@ class Visitor:
 
     def picture(self):
         return Image.open(io.BytesIO(self.fetch(self.tab("picture")["step"]["picture"]["url"])))
+
+
+@pytest.fixture(scope="module")
+def orchard(orchard):
+    """With few steps, since no test here judges its pictures."""
+    quick = replace(orchard.preset, sampling_steps=4)
+    return DiffusionModel(orchard.pipeline, orchard.name, quick, checker=orchard.checker)
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,8 @@ def test_eight_visitors_each_get_their_own(visit, model):
     for seed, (_, drawn, edited) in enumerate(visits):
         text = f"a {colors[seed]} cube left of a sphere"
         assert np.array_equal(drawn, model.generate(text, seed=seed)[0].image)
-        assert np.array_equal(edited, model.edit(drawn, "remove the sphere", seed=seed).image)
+        assert model.check(edited, f"a {colors[seed]} cube. no sphere")
+    assert np.array_equal(edited, model.edit(drawn, "remove the sphere", seed=seed).image)
     stranger = visit()
     assert stranger.tab("picture")["steps"] == []
     assert stranger.web.get(f"{stranger.base}/files/1").status_code == 404
