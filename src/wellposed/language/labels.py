@@ -117,7 +117,8 @@ def _full_rows(labels: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
     given = _checked("labels", labels, lowest[short], highest[short])
     rows = np.zeros((*given.shape[:2], len(highest)), np.int64)
     rows[..., short] = given
-    rows[..., -2] = np.where(given[..., 2] == highest[short[2]], ALONE, 1)
+    is_alone: np.ndarray = given[..., 2] == highest[short[2]]
+    rows[..., -2] = np.where(is_alone, ALONE, 1)
     return rows
 
 

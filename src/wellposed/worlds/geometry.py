@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from wellposed.worlds.looks import SIZE
 
@@ -14,6 +15,11 @@ class Layout(NamedTuple):
     positions: np.ndarray  # (N, 3), of the centres
     halves: np.ndarray  # (N, 3): half the width, depth and height
     same_stack: np.ndarray  # (N, N)
+
+
+def floor_distances(positions: np.ndarray) -> np.ndarray:
+    """(N, N), between centres as seen from above."""
+    return cdist(positions[:, :2], positions[:, :2])
 
 
 def gaps(layout: Layout) -> np.ndarray:
@@ -33,7 +39,7 @@ def near(layout: Layout) -> np.ndarray:
 
 def far(layout: Layout, least_gap: float) -> np.ndarray:
     """They must also look far apart: by a third of the picture, from centre to centre."""
-    on_screen = np.linalg.norm(layout.pixels - layout.pixels[:, None], axis=2)
+    on_screen = cdist(layout.pixels, layout.pixels)
     return (gaps(layout) > least_gap) & (on_screen > SIZE / 3) & ~layout.same_stack
 
 

@@ -143,7 +143,9 @@ class World(ABC):
         """Objects have their sizes in the studio, unless `half_heights` scales them."""
         halves = np.array([self.halves(kind) for kind in attributes]).reshape(-1, 3)
         if half_heights is not None:
-            halves *= half_heights[:, None] / halves[:, 2:]
+            in_studio = halves[:, 2]
+            scales: np.ndarray = half_heights / in_studio
+            halves *= scales[:, None]
         return Layout(pixels, positions, halves, same_stack)
 
     def truth(self, scene: Scene) -> np.ndarray:
@@ -161,11 +163,12 @@ class World(ABC):
         halves = sizes[:, 2]
         radii = sizes[:, :2].min(1)
         heights = positions[:, 2]
-        beneath = self.same_stack(positions) & (heights < heights[:, None])
+        rise: np.ndarray = np.subtract.outer(heights, heights)
+        beneath = self.same_stack(positions) & (rise > 0)
         support = np.where(beneath, heights + halves, 0).max(1, initial=0)
-        beside = np.linalg.norm(positions[:, None, :2] - positions[:, :2], axis=2) + SLACK
-        level = abs(heights - heights[:, None]) + SLACK < halves + halves[:, None]
-        inside = (beside < radii + radii[:, None]) & level & ~np.eye(len(halves), dtype=bool)
+        beside = geometry.floor_distances(positions) + SLACK
+        level = abs(rise) + SLACK < np.add.outer(halves, halves)
+        inside = (beside < np.add.outer(radii, radii)) & level & ~np.eye(len(halves), dtype=bool)
         return bool((abs(heights - halves - support) < SLACK).all() and not inside.any())
 
     def sample_scene(self, rng: np.random.Generator, look: Look, fewest: int = 1) -> Scene:

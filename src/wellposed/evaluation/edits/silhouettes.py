@@ -70,8 +70,9 @@ def outlines(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For N solids of one shape, points (N, RAYS, 2) on each outline, and its normals there."""
     points, ball = SHAPES[shape]
-    flat = (points[:, 0] + 1j * points[:, 1]) * np.exp(1j * turns)[:, None]
-    turned = np.stack([flat.real, flat.imag, np.broadcast_to(points[:, 2], flat.shape)], 2)
+    x, y, z = points.T
+    flat = np.outer(np.exp(1j * turns), x + 1j * y)
+    turned = np.stack([flat.real, flat.imag, np.broadcast_to(z, flat.shape)], 2)
     centres, zoom = camera.project(positions)
     pixels, _ = camera.project(positions[:, None] + turned * (1 - ball) * halves[:, None, None])
     support = ((pixels - centres[:, None]).astype(np.float32) @ NORMALS.T).max(1)

@@ -60,7 +60,9 @@ class Comparison:
     def _is_at(self, seen: int, index: int) -> bool:
         """On the floor's plan, where it or something in its stack stood. It may have come down or gone up."""
         places = self.before.positions[self.before.same_stack[index], :2]
-        return bool(np.linalg.norm(places - self.after.positions[seen, :2], axis=1).min() < STILL)
+        place = self.after.positions[seen, :2]
+        offsets: np.ndarray = places - place
+        return bool(np.linalg.norm(offsets, axis=1).min() < STILL)
 
     def _on_screen(self, scene: Estimate) -> np.ndarray:
         """Where each object's stack stands, in widths of the picture."""

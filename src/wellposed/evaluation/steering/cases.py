@@ -75,11 +75,12 @@ def leads(objects: Iterable[SeenObject]) -> dict[str, np.ndarray]:
 def arranged(things: Sequence[SeenObject], margin: float) -> Scene:
     """A relation counts only if it holds between all things of its two kinds, so a spare one cannot help."""
     kinds = np.array([thing.attributes.get(NOUN) for thing in things])
+    is_alike: np.ndarray = np.equal.outer(kinds, kinds)
     odds = {}
     for relation, lead in leads(things).items():
         odds[relation] = np.zeros_like(lead)
         for subject, other in np.ndindex(lead.shape):
-            least = lead[np.ix_(kinds == kinds[subject], kinds == kinds[other])].min()
+            least = lead[is_alike[subject]][:, is_alike[other]].min()
             odds[relation][subject, other] = least - margin
     return Scene(tuple(things), odds)
 

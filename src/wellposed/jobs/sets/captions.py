@@ -146,4 +146,4 @@ def _dealt[Card](pack: Sequence[Card], turn: int, key: list[int]) -> Card:
     """The card at this turn, from a pack that is shuffled whenever it runs out."""
     round_number, place = divmod(turn, len(pack))
     order = np.random.default_rng([*key, round_number, 2]).permutation(len(pack))
-    return pack[order[place]]
+    return pack[int(order[place])]

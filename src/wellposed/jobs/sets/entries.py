@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import batched
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageChops
@@ -31,7 +30,8 @@ NOTICEABLE = 32  # levels by which a pixel differs between twins
 LEAST_CHANGE = 0.75  # the number of such pixels, in areas of the smallest object
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     index: int
     caption: Caption
     layouts: Sequence[Objects]  # one, or the twins' two
@@ -122,7 +122,7 @@ def _at_size(plan: Plan, entry: Entry) -> Entry | None:
     """Tries are judged at the model's own size, so that a seed has one layout at every size."""
     if plan.model.size_for(plan.size) == plan.model.size:
         return entry
-    painted = entry._replace(images=[plan.model.paint(layout, plan.size) for layout in entry.layouts])
+    painted = replace(entry, images=[plan.model.paint(layout, plan.size) for layout in entry.layouts])
     return painted if _is_confirmed(plan, painted, _read(plan, painted.images)) else None
 
 

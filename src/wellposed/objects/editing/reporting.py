@@ -142,7 +142,11 @@ def _expected(before: Stage, kind: Attributes, origin: int | None) -> Thing:
 
 def _counterparts(planned: np.ndarray, seen: np.ndarray) -> dict[int, int]:
     """For each planned box, the one that is seen at its place, if any is."""
-    distances = np.linalg.norm(planned[:, None, :2] - seen[:, :2], axis=2) / np.exp(planned[:, 2:])
+    planned_centres = planned[:, None, :2]
+    seen_centres = seen[:, :2]
+    radii = np.exp(planned[:, 2:])
+    offsets: np.ndarray = planned_centres - seen_centres
+    distances = np.linalg.norm(offsets, axis=2) / radii
     found: dict[int, int] = {}
     for slot, index in sorted(np.argwhere(distances < NEAR).tolist(), key=lambda pair: distances[*pair]):
         if slot not in found and index not in found.values():

@@ -4,6 +4,7 @@ import numpy as np
 
 from wellposed.language.description import Attributes
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.worlds.geometry import floor_distances
 from wellposed.worlds.looks import Look
 from wellposed.worlds.solids import Piece, part
 from wellposed.worlds.world import Solid, World
@@ -69,7 +70,7 @@ class Clevr(World):
         return bool(np.hypot(*(first.position - second.position)[:2]) > sum(radii) + 0.1)
 
     def same_stack(self, positions: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(positions[:, None, :2] - positions[:, :2], axis=2) < SAME_STACK
+        return floor_distances(positions) < SAME_STACK
 
 
 WORLD = Clevr()
