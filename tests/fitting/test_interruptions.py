@@ -35,9 +35,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs signal
 def work(arguments, ready):
     training.CHECKPOINT_SECONDS = 0.05  # so that many kills land in a write
     make.SHARD = make.BATCH
-    steps = {"find": 50, "name": 30}
-    recipe.STAGES = [replace(stage, steps=steps.get(stage.name, 4)) for stage in recipe.STAGES]
-    recipe.PREDICATE_STAGES = [replace(stage, steps=4) for stage in recipe.PREDICATE_STAGES]
+    steps = {"sort": 25, "spot": 40, "name": 30}
+    for stages in (recipe.CUTOUT_STAGES, recipe.LAYOUT_STAGES, recipe.PREDICATE_STAGES):
+        stages[:] = [replace(stage, steps=steps.get(stage.name, 4)) for stage in stages]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     ready.set()
     sys.exit(main(arguments))

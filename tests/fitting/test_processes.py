@@ -24,8 +24,8 @@ from wellposed.objects.learning import recipe
 from wellposed.pixels.presets import PRESETS
 
 steps = {"find": 40, "centre": 20, "name": 30}
-recipe.STAGES[:] = [replace(stage, steps=steps.get(stage.name, 2)) for stage in recipe.STAGES]
-recipe.PREDICATE_STAGES[:] = [replace(stage, steps=2) for stage in recipe.PREDICATE_STAGES]
+for stages in (recipe.CAPTION_STAGES, recipe.LAYOUT_STAGES, recipe.PREDICATE_STAGES):
+    stages[:] = [replace(stage, steps=steps.get(stage.name, 2)) for stage in stages]
 PRESETS["small"] = replace(PRESETS["small"], steps=4, review_every=2, chain=2, sampling_steps=2)
 notes = {"written": [], "weights": [], "draws": []}
 fit = training.Trainer.fit

@@ -1,6 +1,7 @@
 """Training on another renderer's pictures, with another vocabulary."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from wellposed.objects.learning.finishing import without_false_declarations
 
 
 def shorten(patch, **steps):
-    for name in ("STAGES", "PREDICATE_STAGES"):
+    for name in ("CAPTION_STAGES", "CUTOUT_STAGES", "LAYOUT_STAGES", "PREDICATE_STAGES"):
         stages = [replace(stage, steps=steps.get(stage.name, 2)) for stage in getattr(recipe, name)]
         patch.setattr(recipe, name, stages)
 
@@ -34,7 +35,7 @@ def trained(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         objects = {"find": 250, "locate": 150, "centre": 60, "name": 150, "draw": 150, "harden": 30}
         shorten(patch, **objects, space=500, relate=300, places=150, pairs=250)
-        return wellposed.train(folder, folder / "model"), folder / "model"
+        return wellposed.train(folder, folder / "model", find_by="captions"), folder / "model"
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,38 @@ def test_directions_come_from_the_data_and_not_from_names(trained):
 def test_a_relation_that_no_caption_states_is_refused(trained):
     with pytest.raises(wellposed.InputError, match="has not learned 'inside'"):
         trained[0].generate("a disc inside a square")
+
+
+def test_the_words_are_marked_and_the_command_shows_them(trained, run):
+    model, folder = trained
+    verdicts = {word: row["verdict"] for word, row in model.info["held_out"]["words"].items()}
+    assert verdicts.pop("inside") == "not learned" and "not learned" not in verdicts.values()
+    assert verdicts["disc"] == verdicts["navy"] == verdicts["east of"] == "learned"
+    status, out, _ = run("train", folder.parent, "-o", folder, "--find-by", "captions")
+    assert status == 0 and re.search(r"\ndisc +\d+ +\d+% +\d+% +\d+% +learned\n", out)
+    assert "Not learned: inside." in out
+    assert run("generate", "a disc inside a square", "--model", folder, "-o", "a.png")[0] == 2
+
+
+def test_a_run_of_the_first_release_goes_on_with_its_own_steps(tmp_path, monkeypatch):
+    plans = []
+
+    def stop(engine, corpus, trainer, preview):
+        plans.append((len(corpus), trainer.steps))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(recipe, "learn", stop)
+    data = flat.write(tmp_path / "data", 40)
+    record = tmp_path / "model" / "run.json"
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            wellposed.train(data, record.parent)
+        record.write_text(
+            json.dumps({k: v for k, v in json.loads(record.read_text()).items() if k != "recipe"})
+        )
+    (new_pictures, new), (old_pictures, old) = plans
+    assert (new_pictures, old_pictures) == (36, 38)
+    assert "trace" in new and "trace" not in old and (old["find"], old["draw"]) == (2400, 8000)
 
 
 def test_a_start_keeps_all_but_the_new_relations(towers, tmp_path):

@@ -5,7 +5,7 @@ import re
 from wellposed.errors import InputError, first_line
 
 EXTRAS = {
-    "data": ("mitsuba", "drjit", "scipy"),
+    "data": ("mitsuba", "drjit"),
     "hub": ("huggingface_hub",),
     "heic": ("pillow_heif",),
     "web": ("starlette", "uvicorn"),

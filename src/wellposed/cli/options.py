@@ -65,7 +65,7 @@ def add_training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--vocabulary",
         metavar="clevr|rooms|blocks|FILE",
-        help="the captions' words (default: the data's vocabulary.json, or else clevr)",
+        help="the captions' words (default: the data's vocabulary.json, or a draft from the captions)",
     )
     parser.add_argument("--effort", type=float, default=1.0, help="scales the number of steps (default: 1)")
     add_seed(parser)

@@ -1,6 +1,8 @@
 """Pictures with descriptions, from the paper's npz or a Hugging Face imagefolder."""
 
+import logging
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +19,14 @@ from wellposed.io.datasets import (
     training_rows,
 )
 from wellposed.io.files import PathLike
-from wellposed.language import labels
+from wellposed.language import drafting, labels
 from wellposed.language.description import Description
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
+
+log = logging.getLogger("wellposed")
+DRAFT_FILE = "vocabulary.draft.json"  # under this name, a corrected draft is still a draft
+MOST_UNREAD = 0.25  # the share of the captions that a draft may be unable to read
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,30 @@ def _spelled(description: Description, vocabulary: Vocabulary) -> str:
     return spelled
 
 
-def vocabulary_for(source: PathLike, chosen: PathLike | None) -> Vocabulary:
-    """The chosen one; or else the data's own vocabulary.json; or else CLEVR's."""
-    own = (Path(source) if Path(source).is_dir() else Path(source).parent) / "vocabulary.json"
-    return Vocabulary.load(chosen or (own if own.is_file() else "clevr"))
+def vocabulary_for(source: PathLike, chosen: PathLike | None, known: Vocabulary | None = None) -> Vocabulary:
+    """The chosen one; or the data's vocabulary.json; or `known` or CLEVR's, if that will do; or a draft."""
+    path = Path(source)
+    own = (path if path.is_dir() else path.parent) / "vocabulary.json"
+    if chosen or own.is_file():
+        return (drafting.Draft if Path(chosen or own).name == DRAFT_FILE else Vocabulary).load(chosen or own)
+    usual = known or Vocabulary.load("clevr")
+    if (path / "train.npz").exists() or find_index(path) is None:
+        return usual
+    captions = [row.caption for row in training_rows(path)]
+    if _reads_all(usual, captions):
+        return usual
+    drafted = drafting.draft(captions, known)
+    log.warning(
+        "No vocabulary was given, so this was drafted from the captions:\n%s", drafting.outline(drafted)
+    )
+    return drafted
+
+
+def _reads_all(vocabulary: Vocabulary, captions: Iterable[str]) -> bool:
+    try:
+        return all(parse(caption, vocabulary) for caption in captions)
+    except InputError:
+        return False
 
 
 def load_dataset(source: PathLike, vocabulary: Vocabulary) -> Dataset:
@@ -97,8 +123,25 @@ def _from_npz(path: Path, vocabulary: Vocabulary) -> Dataset:
 
 def _from_folder(path: Path, vocabulary: Vocabulary) -> Dataset:
     rows = training_rows(path)
+    kept = []
     descriptions = []
+    faults = []
     for row in rows:  # all captions first, as a fault in them is found much sooner than the pictures are read
-        with row.named_in_errors():
-            descriptions.append(parse(row.caption, vocabulary))
-    return Dataset(read_pictures(rows), descriptions)
+        try:
+            with row.named_in_errors():
+                descriptions.append(drafting.read_caption(row.caption, vocabulary))
+            kept.append(row)
+        except InputError as error:
+            if not isinstance(vocabulary, drafting.Draft):
+                raise
+            faults.append(str(error))
+            if len(faults) > MOST_UNREAD * len(rows):
+                raise InputError(
+                    f"The drafted vocabulary cannot read over {MOST_UNREAD:.0%} of the captions. "
+                    f"Reword them, or give --vocabulary. The first: {faults[0]}"
+                ) from None
+    if faults:
+        log.warning(
+            "Left out %d of %d captions as unreadable. The first: %s", len(faults), len(rows), faults[0]
+        )
+    return Dataset(read_pictures(kept), descriptions)

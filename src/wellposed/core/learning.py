@@ -1,8 +1,10 @@
 """What the trainings of both relation engines share: their data, and their scores on held-out pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from PIL import Image
@@ -20,6 +22,10 @@ from wellposed.language.vocabulary import Vocabulary
 FEWEST_PICTURES = 20
 MOST_HELD_OUT = 500
 SHOWN = 6  # captions in the sheet of samples, and pictures of each
+# The verdicts on a word.
+LEARNED = "learned"
+NOT_LEARNED = "not learned"
+UNSURE = "unsure"
 
 
 def load_sets(sources: Sequence[PathLike], vocabulary: Vocabulary) -> tuple[list[Dataset], dict[str, Any]]:
@@ -51,39 +57,63 @@ def origins_of(sources: Sequence[PathLike]) -> list[dict[str, Any]]:
     return [origin for origin in origins if isinstance(origin, dict) and "world" in origin]
 
 
-def hold_out(data: Dataset, size: tuple[int, int]) -> tuple[Dataset, Dataset]:
-    """The pictures to learn from and the last 4%, at the given size."""
+def hold_out(data: Dataset, size: tuple[int, int], wanted: int = 0) -> tuple[Dataset, Dataset]:
+    """The pictures to learn from and the last 4%, at the given size. Up to 10% go to make up `wanted`."""
     data = data.at_size(size)
-    held = min(MOST_HELD_OUT, max(2, len(data) // 25))
+    held = min(MOST_HELD_OUT, max(2, len(data) // 25, min(wanted, len(data) // 10)))
     # A copy, so that the rest can be freed once the engine holds them.
     return data[:-held], Dataset(data.pictures[-held:].copy(), data.descriptions[-held:])
 
 
 def score_and_save(
-    model: RelationModel, held_out: Dataset, training: Training, record: dict[str, Any]
+    model: RelationModel,
+    held_out: Dataset,
+    training: Training,
+    record: dict[str, Any],
+    words: dict[str, dict[str, Any]] | None = None,
 ) -> None:
-    """Scores how many held-out captions the model finds true of their pictures, and of its first tries."""
+    """Scores how many held-out captions the model finds true of their pictures, and of its first tries.
+
+    A caption that it refuses counts as wrong. Each row of `words` gains its share drawn right.
+    """
     captions = [affirmed(description) for description in held_out.descriptions]
-    checks = model.check_each([Image.fromarray(picture) for picture in held_out.pictures], captions)
-    requests = [caption for caption in captions if _can_draw(model, caption)]
+    known = [index for index, caption in enumerate(captions) if _accepts(model.understand, caption)]
+    pictures = [Image.fromarray(held_out.pictures[index]) for index in known]
+    checks = model.check_each(pictures, [captions[index] for index in known])
+    requests = [caption for caption in captions if _accepts(model.parse_drawable, caption)]
     rows = [
         (model.wording(request), [result.image for result in model.generate(request, SHOWN, retries=0)])
         for request in requests[:SHOWN]
     ]
     if rows:
         write_png(training.folder / "samples" / "generated.png", grid(rows))
-    scores = {
+    drawn = [result.ok for result in model.stream(requests, retries=0)] if requests else []
+    scores: dict[str, Any] = {
         "pictures": len(held_out),
-        "captions_read": sum(check.holds for check in checks) / len(checks),
-        "captions_drawn": sum(result.ok for result in model.stream(requests, retries=0)) / len(checks),
+        "captions_read": sum(check.holds for check in checks) / len(captions),
+        "captions_drawn": sum(drawn) / len(captions),
     }
+    if words is not None:
+        used = [words_in(request) for request in requests]
+        for word, row in words.items():
+            own = [is_right for is_right, names in zip(drawn, used) if word in names]
+            row["drawn"] = fmean(own) if own else None
+        scores["words"] = words
     model.info = {**training.record(record), "held_out": scores, **model.info}
     model.save_pretrained(training.folder)
 
 
-def _can_draw(model: RelationModel, caption: Description) -> bool:
+def words_in(description: Description) -> set[str]:
+    """The relations and the attributes' values that it speaks of."""
+    facts = chain(description.facts, *(count.facts for count in description.counts))
+    things = chain(description.objects, (count.thing for count in description.counts))
+    values = {value for thing in things for _, value in (*thing.values, *thing.excluded)}
+    return values | {fact.predicate for fact in facts}
+
+
+def _accepts(require: Callable[[Description], object], caption: Description) -> bool:
     try:
-        model.parse_drawable(caption)
+        require(caption)
     except InputError:
         return False
     return True

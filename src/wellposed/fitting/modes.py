@@ -1,9 +1,11 @@
-"""Sets aside the modes of PyTorch that a caller may have turned on."""
+"""The modes of PyTorch that training needs, whatever a caller may have turned on."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
+
+from wellposed.io.storage import has_bfloat16
 
 
 @contextmanager
@@ -16,3 +18,8 @@ def training_modes() -> Iterator[None]:
         for device_type in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             stack.enter_context(torch.autocast(device_type, enabled=False))
         yield
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Convolutions and matrix products in bfloat16, where the device has it in hardware."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))

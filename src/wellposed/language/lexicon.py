@@ -14,6 +14,8 @@ from wellposed.language.words import LINE, words
 
 type Phrase = tuple[str, ...]
 
+_ARTICLES = (("a",), ("the",), ("this",))
+
 
 class Entry(NamedTuple):
     role: str
@@ -125,6 +127,11 @@ class Lexicon:
                     own[phrase] = Entry("value", meaning)
                     if attribute == self.vocabulary.noun:
                         self.entries[tuple(plural(" ".join(phrase)).split())] = Entry("values", meaning)
+        # Where a circle is a thing, "in a circle" is about it, and so is "in the frame".
+        things = {phrase for phrase, entry in own.items() if entry.meaning[0] == self.vocabulary.noun}
+        idioms = [phrase for phrase in self.entries if phrase[-1:] in things and phrase[-2:-1] in _ARTICLES]
+        for phrase in idioms:
+            del self.entries[phrase]
         self.entries |= own
 
     def _add_relations(self) -> None:

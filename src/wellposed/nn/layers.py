@@ -41,9 +41,10 @@ def jitter_colors(pictures: Tensor, strength: float, exposure: float = 0.0) -> T
     brighter = (torch.rand(len(pictures), 1, 1, 1) ** 2 * exposure).to(pictures.device)
     gray = pictures.mean(1, keepdim=True)
     gain = (draw(0.12) + draw(0.02, 3) + brighter).exp()
-    grain = torch.randn(pictures.shape[1:]).to(pictures.device) * draw(0.015)
+    grain = torch.randn(pictures.shape[1:]).to(pictures.device)
+    graininess = draw(0.015)
     saturated = gray.lerp(pictures, 1 + draw(0.12))
-    return (saturated * gain + draw(0.03) + grain).clamp_(0, 1)
+    return saturated.mul_(gain).add_(draw(0.03)).addcmul_(grain, graininess).clamp_(0, 1)
 
 
 def mixture_loss(mass: Tensor, named: Tensor, wanted: Tensor, credit: Tensor | float = 0.0) -> Tensor:

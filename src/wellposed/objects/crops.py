@@ -10,6 +10,9 @@ from wellposed.nn.resampling import cut
 
 CODE = 6  # numbers that describe what attributes leave open, such as a cube's turn
 CROP = 32
+# How far a crop reaches, in the object's radii.
+LOCATOR_REACH = 2.2
+NAMER_REACH = 1.6
 
 
 def _trunk(width: int, outputs: int) -> nn.Sequential:
@@ -36,13 +39,13 @@ class Locator(nn.Module):
 
     @staticmethod
     def crops(pictures: Tensor, boxes: Tensor) -> Tensor:
-        return cut(pictures, boxes, 2.2, CROP)
+        return cut(pictures, boxes, LOCATOR_REACH, CROP)
 
     def forward(self, crops: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(_centred(crops))
-        shift = (0.15 * self.shift(features)).tanh()
+        shift = (0.15 * self.shift(features).float()).tanh()
         moved = boxes + torch.cat([1.5 * shift[:, :2] * boxes[:, 2:].exp(), shift[:, 2:]], 1)
-        return moved, self.code(features)
+        return moved, self.code(features).float()
 
 
 class Namer(nn.Module):
@@ -59,11 +62,11 @@ class Namer(nn.Module):
 
     @staticmethod
     def crops(pictures: Tensor, boxes: Tensor) -> Tensor:
-        return cut(pictures, boxes, 1.6, CROP)
+        return cut(pictures, boxes, NAMER_REACH, CROP)
 
     def forward(self, crops: Tensor, own: Tensor, scene: Tensor) -> Tensor:
         """Log-probabilities (K, values), from latents `own` (K, 3) and `scene` (K, M, 3), with repeats."""
         features = self.trunk(_centred(crops))
         pairs = torch.cat([own[:, None].expand_as(scene), 2 * (scene - own[:, None])], -1)
         context = torch.cat([self.summary(features), self.context(pairs).amax(1), 2 * own], -1)
-        return self.coder.log_softmax(self.looks(features) + self.placed(context))
+        return self.coder.log_softmax(self.looks(features).float() + self.placed(context))

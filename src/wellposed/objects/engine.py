@@ -16,9 +16,9 @@ from wellposed.io.images import SIDE, working_size
 from wellposed.language.labels import directed
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.resampling import pixel_centres
-from wellposed.objects import painter
+from wellposed.objects import contacts, painter
 from wellposed.objects.crops import CODE, Locator, Namer
-from wellposed.objects.finder import Finder
+from wellposed.objects.finder import Finder, OctaveFinder
 from wellposed.objects.layouts import Predicates, Prior, Relations, Scenes
 from wellposed.objects.tuning import Tuning
 
@@ -67,14 +67,14 @@ class Engine(nn.Module):
     example_boxes: Tensor
     example_codes: Tensor
 
-    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int]) -> None:
-        """`size` is the width and height of the training pictures."""
+    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int], octaves: int = 1) -> None:
+        """`size` is the training pictures' width and height. `octaves` above 1 are an `OctaveFinder`'s."""
         super().__init__()
         counts = vocabulary.counts
         self.vocabulary = vocabulary
         self.size = size
         self.frame = working_size(*size)
-        self.finder = Finder(counts)
+        self.finder = Finder(counts) if octaves == 1 else OctaveFinder(counts, octaves)
         self.locator = Locator()
         self.namer = Namer(counts)
         self.painter = painter.Painter(counts)
@@ -128,15 +128,14 @@ class Engine(nn.Module):
         return scenes._replace(latents=scenes.latents * stretch)
 
     def rough_boxes(self, places: Tensor) -> Tensor:
-        return torch.cat([places, self.radius.log().expand(len(places), 1)], 1)
+        """The finder's places, with the typical radius if it gave none."""
+        return torch.cat([places, self.radius.log().expand(len(places), 1)], 1)[:, :3]
 
     def locate(self, pictures: Tensor, owner: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Exact boxes and codes for rough ones, and which to keep: several may settle on one object."""
         for _ in range(2):
             boxes, codes = self.locator(self.locator.crops(_of(pictures, owner), boxes), boxes)
-        radii = boxes[:, 2].exp()
-        close = torch.cdist(boxes[:, :2], boxes[:, :2]) < 0.55 * torch.minimum(radii, radii[:, None])
-        return boxes, codes, ~(close & (owner == owner[:, None])).tril(-1).any(1)
+        return boxes, codes, ~(self.finder.coincide(boxes) & (owner == owner[:, None])).tril(-1).any(1)
 
     def name(self, pictures: Tensor, owner: Tensor, boxes: Tensor) -> Tensor:
         """Attribute log-probabilities (K, values)."""
@@ -189,8 +188,23 @@ class Engine(nn.Module):
                 pairs = self.odds(attributes, latents, own_camera)
                 triples = self._table("triples", scenes)
                 for row, index in enumerate(batch):
-                    readings[index] = Reading(*found[index], places[row], pairs[row], triples[row])
+                    odds = self._where_they_meet(pairs[row], found[index].objects, frame)
+                    readings[index] = Reading(*found[index], places[row], odds, triples[row])
         return [readings[index] for index in range(len(found))]
+
+    def _where_they_meet(self, odds: Tensor, objects: Objects, frame: tuple[int, int] | None) -> Tensor:
+        """`odds` (N, N, R), with the relations that need contact made false where there is none."""
+        if not self.tuning.contacts or len(odds) < 2:
+            return odds
+        areas = self.shared_areas(objects, frame)
+        sought = [self.tuning.contacts.get(name) for name in self.vocabulary.relations_of(2)]
+        tables = zip(odds.unbind(2), sought)
+        return torch.stack(
+            [contacts.limited(table, areas, area) if area else table for table, area in tables], 2
+        )
+
+    def shared_areas(self, objects: Objects, frame: tuple[int, int] | None = None) -> Tensor:
+        return contacts.shared_areas(self.sprites(objects, frame), objects.boxes, frame or self.frame)
 
     def read(self, pictures: Tensor) -> list[Reading]:
         return self.relate(self.find(pictures), (pictures.shape[3], pictures.shape[2]))

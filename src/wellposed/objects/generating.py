@@ -16,6 +16,7 @@ from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
 
 CHAINS = 2
+CONTACT_TRIES = 6  # appearances, such as a bar's turns, that are tried until objects meet as they must
 ROW_LENGTHS = range(3, 6)  # a longer row fits the picture only if it may bend
 ROW_LOOSENESS = 0.05  # how far its members stray from one line, in latent units
 
@@ -62,12 +63,28 @@ def _lay_out_alike(
     for index, best in enumerate(flaws.view(-1, CHAINS).argmin(1).tolist()):
         chain = index * CHAINS + best
         boxes = composing.snap(engine.to_boxes(z[chain]))
-        codes = examples.codes_for(attributes[chain], boxes, requests[index].rng)
+        codes = _codes(engine, examples, requests[index], attributes[chain], boxes)
         # Early steps show where the objects are; their sizes are still mostly noise, so the last are used.
         steps = history[:-1] if record else []
         earlier = [torch.cat([engine.to_boxes(step[chain])[:, :2], boxes[:, 2:]], 1) for step in steps]
         layouts.append([Objects(attributes[chain], step, codes) for step in (*earlier, boxes)])
     return layouts
+
+
+def _codes(
+    engine: Engine, examples: Examples, request: _Request, attributes: Tensor, boxes: Tensor
+) -> Tensor:
+    """The first appearances that make the contacts which the facts need, or else the last that were tried."""
+    sought = engine.tuning.contacts
+    facts = [fact for fact in request.cast.facts if fact.predicate in sought and not fact.negated]
+    for _ in range(CONTACT_TRIES):
+        codes = examples.codes_for(attributes, boxes, request.rng)
+        if not facts:
+            break
+        areas = engine.shared_areas(Objects(attributes, boxes, codes))
+        if all(areas[*fact.arguments] >= sought[fact.predicate] for fact in facts):
+            break
+    return codes
 
 
 def problem_for(engine: Engine, casts: Sequence[Cast]) -> composing.Problem:

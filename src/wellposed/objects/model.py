@@ -1,23 +1,23 @@
 """A relation model on the `objects` engine."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import torch
 from PIL import Image
 
+from wellposed.core.learning import words_in
 from wellposed.core.model import working
 from wellposed.core.relation_model import MOST_OBJECTS, Drawing, Edited, RelationModel
 from wellposed.core.retrying import Text
 from wellposed.core.scene import Scene
 from wellposed.errors import InputError
 from wellposed.io.images import Picture, resized
-from wellposed.language.description import Description, Fact, Thing
-from wellposed.language.edits import Edit
+from wellposed.language.description import Description, Thing
+from wellposed.language.edits import Alter, Edit
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import to_image
 from wellposed.nn.resampling import pixel_centres
@@ -45,12 +45,18 @@ class ObjectModel(RelationModel):
     @classmethod
     def from_config(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> Self:
         width, height = config["size"]
-        engine = Engine(vocabulary, (width, height))
+        engine = Engine(vocabulary, (width, height), config.get("octaves", 1))
         engine.tuning = Tuning(**config.get("tuning", {}))
         return cls(engine, config.get("training"))
 
     def settings(self) -> dict[str, Any]:
-        return {"tuning": asdict(self.engine.tuning)}
+        settings: dict[str, Any] = {"tuning": asdict(self.engine.tuning)}
+        # These are left out where they change nothing, so that older models keep their fingerprints.
+        if not self.engine.tuning.contacts:
+            del settings["tuning"]["contacts"]
+        if self.engine.finder.octaves > 1:
+            settings["octaves"] = self.engine.finder.octaves
+        return settings
 
     @property
     def largest_size(self) -> int:
@@ -66,26 +72,27 @@ class ObjectModel(RelationModel):
 
     @cached_property
     def kinds(self) -> list[Thing]:
-        """The objects that it met in training."""
-        return [self.vocabulary.thing(kind) for kind in self.examples.kinds]
+        """The objects that it met in training, in the words that it learned."""
+        return list(dict.fromkeys(map(self.reader.thing, self.examples.kinds)))
 
     def understand(self, description: Text) -> Description:
         parsed = super().understand(description)
-        self._require_learned(parsed.facts, *(count.facts for count in parsed.counts))
+        self._require_learned(words_in(parsed))
         return parsed
 
     def parse_edit(self, instruction: Text | Edit) -> Edit:
         edit = super().parse_edit(instruction)
         self.understand(edit.wanted)
-        self._require_learned(edit.identifying)
+        altered = (
+            value for change in edit.changes if isinstance(change, Alter) for _, value in change.values
+        )
+        self._require_learned({*altered, *(fact.predicate for fact in edit.identifying)})
         return edit
 
-    def _require_learned(self, *parts: Iterable[Fact]) -> None:
-        for fact in chain(*parts):
-            if fact.predicate in self.engine.tuning.unlearned:
-                raise InputError(
-                    f"This model has not learned {fact.predicate!r}: none of its captions said it."
-                )
+    def _require_learned(self, words: set[str]) -> None:
+        for word in self.engine.tuning.unlearned:
+            if word in words:
+                raise InputError(f"This model has not learned {word!r} from its pictures and captions.")
 
     def parse_drawable(self, description: Text) -> Description:
         parsed = super().parse_drawable(description)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wellposed.core.scene import Finding, Scene, SeenObject
 from wellposed.io.images import resized, working_size
-from wellposed.language.description import Thing
+from wellposed.language.description import Attributes, Thing
 from wellposed.nn.layers import from_image
 from wellposed.objects import painter
 from wellposed.objects.engine import Engine, Reading
@@ -45,17 +45,22 @@ class ObjectReader:
         values = [(attribute, value) for attribute, names in words.attributes.items() for value in names]
         kinds = reading.objects.attributes.tolist()
         places = self._places(reading, size, outlined).round(1).tolist()
+        unlearned = self.engine.tuning.unlearned
         seen = []
         for kind, energies, corners in zip(kinds, (-reading.log_probabilities).tolist(), places):
             (x, y), (left, top), (right, bottom) = corners
-            named = words.thing(kind).values
+            named = self.thing(kind).values
             findings = {value: Finding(value in named, energy) for value, energy in zip(values, energies)}
             seen.append(SeenObject(dict(named), x, y, (left, top, right, bottom), findings))
         odds: dict[str, np.ndarray] = {}
         for arity, table in enumerate((reading.places, reading.odds, reading.triples), 1):
             odds.update(zip(words.relations_of(arity), np.moveaxis(table.cpu().numpy(), -1, 0)))
-        unlearned = self.engine.tuning.unlearned
         return Scene(tuple(seen), {name: odds[name] for name in words.relations if name not in unlearned})
+
+    def thing(self, kind: Attributes) -> Thing:
+        """An object's attributes, without those that the model has not learned."""
+        values = self.engine.vocabulary.thing(kind).values
+        return Thing(tuple(value for value in values if value[1] not in self.engine.tuning.unlearned))
 
     def _places(self, reading: Reading, size: tuple[int, int], outlined: bool) -> np.ndarray:
         """Each object's centre and two corners (N, 3, 2), in the picture's own pixels."""

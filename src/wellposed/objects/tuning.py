@@ -25,13 +25,17 @@ class Tuning:
     screen_gap: float = 0.06  # of the picture's width, by which a relation with a direction must show
     # For the relations that have one: where the subject lies on the screen, seen from the other object.
     directions: dict[str, Direction] = field(default_factory=dict)
+    # For the relations whose two objects meet: how many pixels they share in a drawing, at least.
+    contacts: dict[str, float] = field(default_factory=dict)
     unlike_objects: bool = False  # whether training never showed two alike, so that none should be chosen
-    unlearned: list[str] = field(default_factory=list)  # relations that no caption stated
+    unlearned: list[str] = field(default_factory=list)  # relations, nouns and adjectives that it refuses
 
     def __post_init__(self) -> None:
         for item in fields(self):
             if item.type is float and not 0 <= getattr(self, item.name) < math.inf:
                 raise ValueError(f'"{item.name}" must be a number of 0 or more')
+        if not all(0 < area < math.inf for area in dict(self.contacts).values()):
+            raise ValueError('each of "contacts" must be a number above 0')
         for name, step in dict(self.directions).items():
             if sorted(map(abs, step)) != [0, 1]:
                 raise ValueError(f"the direction of {name!r} must be one step across or down")

@@ -6,6 +6,14 @@ from typing import Any
 import wellposed
 from wellposed.cli.options import add_detector, add_training, given
 from wellposed.cli.output import report
+lazy from wellposed.core.learning import NOT_LEARNED, UNSURE
+
+SHARES = ("read", "chance", "drawn")
+REFUSED = (
+    "Not learned: {}. The model refuses these words. Check that the pictures show them and that no two "
+    "mean the same, or raise --effort."
+)
+UNTESTED = "Too few held-out cases to tell: {}. Look at the pictures before you rely on these words."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,6 +29,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--start", metavar="MODEL", help="keep this model's reading and painting, and learn only arrangements"
     )
     add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
+    parser.add_argument_group("objects").add_argument(
+        "--find-by",
+        choices=["captions", "cutouts"],
+        help="how it learns to find objects (default: cutouts for flat, hollow or thin things)",
+    )
     add_detector(parser.add_argument_group("photos"))
     add = parser.add_argument_group("diffusion").add_argument
     add("--nouns", nargs="+", metavar="NOUN", help="things in the captions to learn to locate and to check")
@@ -57,4 +70,19 @@ def _text(folder: str, info: dict[str, Any]) -> str:
     )
     if "chosen_step" in info:
         text += f" It is the average at step {info['chosen_step']}; rollbacks: {info['rollbacks']}."
-    return text
+    return f"{_marks(held_out['words'])}\n{text}" if "words" in held_out else text
+
+
+def _marks(marks: dict[str, dict[str, Any]]) -> str:
+    words = {row.get("phrase", name): row for name, row in marks.items()}
+    width = max(len(word) for word in words)
+    lines = [f"{'':{width}}  cases   read  by chance  drawn"]
+    for word, row in words.items():
+        read, chance, drawn = ("-" if row[key] is None else f"{row[key]:.0%}" for key in SHARES)
+        lines.append(
+            f"{word:{width}}  {row['cases']:5}  {read:>5}  {chance:>9}  {drawn:>5}  {row['verdict']}"
+        )
+    for verdict, meaning in ((NOT_LEARNED, REFUSED), (UNSURE, UNTESTED)):
+        if named := [word for word, row in words.items() if row["verdict"] == verdict]:
+            lines.append(meaning.format(", ".join(named)))
+    return "\n".join(lines)

@@ -1,7 +1,8 @@
 """The training pictures, and what the networks trained so far have found in them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,17 +11,27 @@ from torch import Tensor
 
 from wellposed.core.datasets import Dataset
 from wellposed.errors import InputError
+from wellposed.fitting.modes import mixed_precision
 from wellposed.language.description import UNSAID, Description
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import AttributeCoder, to_float
 from wellposed.objects.engine import MOST_FOUND, MOST_IN_SCENE, Engine
 
-CHUNK = 32
+CHUNK = 16
 
 
 def stated_in(descriptions: Iterable[Description]) -> set[str]:
     """The predicates that are affirmed somewhere."""
     return {fact.predicate for item in descriptions for fact in item.facts if not fact.negated}
+
+
+def _fill_in_silence(named: np.ndarray, vocabulary: Vocabulary) -> None:
+    """Where an attribute is "striped" or "non-striped", a caption that says neither means the second."""
+    is_object = (named != UNSAID).any(2)
+    for attribute, values in enumerate(vocabulary.attributes.values()):
+        first, *others = values
+        if others == [f"non-{first}"]:
+            named[is_object & (named[..., attribute] == UNSAID), attribute] = 1
 
 
 class Corpus:
@@ -36,6 +47,7 @@ class Corpus:
         for rows, description in zip(named, self.descriptions):
             for row, thing in zip(rows, description.objects):
                 row[:] = vocabulary.indices(thing)
+        _fill_in_silence(named, vocabulary)
         self.named = torch.from_numpy(named)  # (pictures, objects, attributes)
         self.stated = stated_in(self.descriptions) & {*vocabulary.relations}
         if not self.stated:
@@ -58,18 +70,43 @@ class Corpus:
         return to_float(self.pictures[indices].to(self.device))
 
 
+def around(
+    pictures: Tensor, owner: Tensor, boxes: Tensor, reach: float, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Windows (K, 3, h, w) of uint8 pictures that hold `reach` radii about each box, and the boxes in them.
+
+    A crop of a window equals that of the whole picture, most of which need then not be copied.
+    """
+    _, height, width, _ = pictures.shape
+    side = math.ceil(2.1 * reach * float(boxes[:, 2].max().exp())) + 4
+    size = torch.tensor([min(side, width), min(side, height)])
+    corners = (
+        (boxes[:, :2] - size / 2).round().long().clamp(min=0).minimum(torch.tensor([width, height]) - size)
+    )
+    across, down = size.tolist()
+    windows = [
+        pictures[index, top : top + down, left : left + across]
+        for index, (left, top) in zip(owner.tolist(), corners.tolist())
+    ]
+    moved = torch.cat([boxes[:, :2] - corners, boxes[:, 2:]], 1)
+    return to_float(torch.stack(windows).to(device)), moved.to(device)
+
+
 @dataclass(frozen=True)
 class Sightings:
     """Objects found in the corpus, sorted by picture, on the CPU."""
 
     owner: Tensor  # (K,)
-    places: Tensor  # (K, 2), where the finder put them
+    places: Tensor  # where the finder put them: (K, 2), or (K, 3) with radii
     boxes: Tensor
     codes: Tensor
     scores: Tensor  # attribute log-probabilities
 
+    def changed(self, change: Callable[[Tensor], Tensor]) -> Sightings:
+        return Sightings(**{name: change(getattr(self, name)) for name in self.__dataclass_fields__})
+
     def take(self, index: Tensor) -> Sightings:
-        return Sightings(**{name: getattr(self, name)[index] for name in self.__dataclass_fields__})
+        return self.changed(lambda tensor: tensor[index])
 
     @cached_property
     def counts(self) -> Tensor:
@@ -111,28 +148,45 @@ class Sightings:
         return torch.cat([picture, slots, facts[:, -1:]], 1), recognised & distinct
 
 
-def survey(
-    engine: Engine, corpus: Corpus, earlier: Sightings | None, *, name: bool = False
-) -> dict[str, Tensor]:
-    """Find the objects; or, given earlier sightings, locate them afresh and perhaps name them."""
+def survey_places(engine: Engine, corpus: Corpus) -> dict[str, Tensor]:
+    """The fields of the finder's sightings."""
     parts = []
     for start in range(0, len(corpus), CHUNK):
         pictures = corpus.batch(slice(start, start + CHUNK))
-        if earlier is None:
+        with mixed_precision(engine.device):
             owner, places, scores = engine.finder.find(pictures, MOST_FOUND, engine.tuning.least_mass)
-            found = Sightings(owner + start, places, engine.rough_boxes(places), places[:, :0], scores)
-        else:
-            rows = ((earlier.owner >= start) & (earlier.owner < start + CHUNK)).nonzero()[:, 0]
-            if not len(rows):
-                continue
-            owner, places, scores = (
-                t[rows].to(engine.device) for t in (earlier.owner, earlier.places, earlier.scores)
-            )
-            boxes, codes, keep = engine.locate(pictures, owner - start, engine.rough_boxes(places))
-            found = Sightings(owner, places, boxes, codes, scores).take(keep)
-            if name:
-                found.scores[:] = engine.name(pictures, found.owner - start, found.boxes)
-        parts.append(found)
+        parts.append(Sightings(owner + start, places, engine.rough_boxes(places), places[:, :0], scores))
+    return _joined(parts, corpus)
+
+
+def survey_boxes(engine: Engine, corpus: Corpus, found: Sightings) -> dict[str, Tensor]:
+    """The same objects, located afresh from the finder's places."""
+    parts = []
+    for pictures, owner, part in _chunks(corpus, found):
+        with mixed_precision(engine.device):
+            boxes, codes, keep = engine.locate(pictures, owner, engine.rough_boxes(part.places))
+        parts.append(replace(part, boxes=boxes, codes=codes).take(keep))
+    return _joined(parts, corpus)
+
+
+def survey_names(engine: Engine, corpus: Corpus, located: Sightings) -> dict[str, Tensor]:
+    """The same objects, named afresh."""
+    parts = []
+    for pictures, owner, part in _chunks(corpus, located):
+        with mixed_precision(engine.device):
+            parts.append(replace(part, scores=engine.name(pictures, owner, part.boxes)))
+    return _joined(parts, corpus)
+
+
+def _chunks(corpus: Corpus, seen: Sightings) -> Iterator[tuple[Tensor, Tensor, Sightings]]:
+    """A few pictures at a time, with each object's index among them, and the objects, on the device."""
+    for chosen in seen.owner.unique().split(CHUNK):
+        part = seen.take((seen.owner >= chosen[0]) & (seen.owner <= chosen[-1]))
+        owner = torch.searchsorted(chosen, part.owner).to(corpus.device)
+        yield corpus.batch(chosen), owner, part.changed(lambda tensor: tensor.to(corpus.device))
+
+
+def _joined(parts: list[Sightings], corpus: Corpus) -> dict[str, Tensor]:
     joined = {
         key: torch.cat([getattr(p, key).cpu() for p in parts]) for key in Sightings.__dataclass_fields__
     }

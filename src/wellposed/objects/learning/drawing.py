@@ -7,35 +7,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wellposed.fitting.modes import mixed_precision
 from wellposed.nn.layers import jitter_colors
 from wellposed.nn.resampling import pixel_centres
 from wellposed.objects import painter
+from wellposed.objects.crops import LOCATOR_REACH
 from wellposed.objects.engine import Engine, Objects
-from wellposed.objects.learning.corpus import Corpus, Sightings
+from wellposed.objects.learning.corpus import Corpus, Sightings, around
+from wellposed.objects.learning.cutting import CLEAR, differences, tint
 from wellposed.objects.learning.reading import jitter_boxes
+from wellposed.objects.learning.tracing import box_error
 
 LINES = 60  # rows and columns compared in each picture
 
 
-def survey_background(corpus: Corpus, seen: Sightings) -> dict[str, Tensor]:
-    """The median background, and the typical object's radius from how much differs from it."""
+def typical_radius(corpus: Corpus, background: Tensor, seen: Sightings) -> Tensor:
+    """From how much of the pictures differs from the background."""
     count = min(corpus.drawn, 1000)
-    pictures = corpus.batch(slice(count))
-    pictures -= _cast(pictures, _median(pictures))
-    background = _median(pictures)
-    differing = sum(((part - background).abs().amax(1) > 0.1).sum() for part in pictures.split(32))
-    area = differing / (seen.owner < count).sum().clamp(min=1)
-    return {"background": background, "radius": (area / math.pi).sqrt().clamp(4, 32)}
-
-
-def _median(pictures: Tensor) -> Tensor:
-    """In bands, since `median` copies what it is given."""
-    return torch.cat([band.median(0).values for band in pictures.split(8, 2)], 1)
-
-
-def _cast(pictures: Tensor, background: Tensor) -> Tensor:
-    """How far each picture's background (N, 3, 1, 1) is from the usual one."""
-    return (pictures[..., ::4, ::4] - background[..., ::4, ::4]).flatten(2).median(2).values[..., None, None]
+    parts = (corpus.batch(chosen) for chosen in torch.arange(count).split(32))
+    differing = torch.stack([(differences(part, background) > CLEAR).sum() for part in parts]).sum()
+    area = differing / max(1, int((seen.owner < count).sum()))
+    return (area / math.pi).sqrt().clamp(4, 32)
 
 
 def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool) -> Callable[[], Tensor]:
@@ -43,27 +35,30 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
     pool = seen.owner[seen.owner < corpus.drawn].unique()
     attributes = engine.coder.best(seen.scores)
     device = engine.device
-    axis = (pixel_centres(painter.SPRITE, painter.SPRITE / 2, device) - 1) * painter.REACH
+    rough = engine.rough_boxes(seen.places.to(device)).cpu()
 
     def loss() -> Tensor:
         chosen, index = seen.scenes(pool, 40)
         pictures = corpus.batch(pool[chosen])
         flat = index.flatten()
-        start = jitter_boxes(engine.rough_boxes(seen.places[flat].to(device)), 0.12, 0.15)
+        start = jitter_boxes(rough[flat], 0.12, 0.15)
         if located:
-            near = jitter_boxes(seen.boxes[flat].to(device), 0.08, 0.08)
-            start = torch.where(torch.rand(len(flat), 1).to(device) < 0.25, start, near)
-        crops = engine.locator.crops(corpus.batch(seen.owner[flat]), start)
-        boxes, codes = engine.locator(jitter_colors(crops, 0.8, exposure=0.6), start)
-        codes = codes + 0.05 * torch.randn(codes.shape).to(device)
-        boxes = boxes.unflatten(0, index.shape)
-        codes = codes.unflatten(0, index.shape)
-        # The painter sees where an object is, but must not use that to steer the locator.
-        sprites = engine.sprites(Objects(attributes[index].to(device), boxes.detach(), codes))
+            near = jitter_boxes(seen.boxes[flat], 0.08, 0.08)
+            start = torch.where(torch.rand(len(flat), 1) < 0.25, start, near)
+        crops = engine.locator.crops(*around(corpus.pictures, seen.owner[flat], start, LOCATOR_REACH, device))
+        crops = jitter_colors(crops, 0.8, exposure=0.6)
+        with mixed_precision(device):
+            boxes, codes = engine.locator(crops, start.to(device))
+            codes = codes + 0.05 * torch.randn(codes.shape).to(device)
+            boxes = boxes.unflatten(0, index.shape)
+            codes = codes.unflatten(0, index.shape)
+            # The painter sees where an object is, but must not use that to steer the locator.
+            sprites = engine.sprites(Objects(attributes[index].to(device), boxes.detach(), codes))
+        sprites = painter.Sprites(*(part.float() for part in sprites))
 
         columns, rows = (_lines(boxes.detach(), side, length) for side, length in enumerate(engine.frame))
         color, alpha, shade = painter.place(sprites, boxes, rows[:, None] + 0.5, columns[:, None] + 0.5)
-        both = torch.cat([pictures, engine.background + _cast(pictures, engine.background)], 1)
+        both = torch.cat([pictures, engine.background + tint(pictures, engine.background)], 1)
         picked = both.permute(0, 2, 3, 1)[
             torch.arange(len(both))[:, None, None], rows[..., None], columns[:, None]
         ]
@@ -74,16 +69,22 @@ def drawing_loss(engine: Engine, corpus: Corpus, seen: Sightings, located: bool)
         # Paint and shade cost a little, so that none is spent where the background would do.
         error = error + 0.001 * alpha.sum() + 0.0007 * shade.sum()
         error = error / (len(flat) * math.pi * engine.radius**2)
-
-        # A box means something only if the mask in it is solid, centred, and has the unit disc's area.
-        mask = sprites.rgba[..., 3, :, :].flatten(0, 1)
-        area = mask.sum((1, 2)) + 1e-3
-        centre = torch.stack([mask.sum(1) @ axis, mask.sum(2) @ axis], 1) / area[:, None]
-        size = (area * (2 * painter.REACH / painter.SPRITE) ** 2 / math.pi).log()
-        shape = size.square().mean() + centre.square().sum(1).mean() + 0.3 * (mask * (1 - mask)).mean()
+        if engine.finder.octaves > 1:  # cut-outs have settled what a box means
+            shape = box_error(boxes.flatten(0, 1), seen.boxes[flat].to(device))
+        else:
+            shape = _misshapen(sprites.rgba[..., 3, :, :].flatten(0, 1))
         return 20 * error + 2 * shape + 0.3 * order
 
     return loss
+
+
+def _misshapen(masks: Tensor) -> Tensor:
+    """A box means something only if the mask in it is solid, centred, and has the unit disc's area."""
+    axis = (pixel_centres(painter.SPRITE, painter.SPRITE / 2, masks.device) - 1) * painter.REACH
+    area = masks.sum((1, 2)) + 1e-3
+    centre = torch.stack([masks.sum(1) @ axis, masks.sum(2) @ axis], 1) / area[:, None]
+    size = (area * (2 * painter.REACH / painter.SPRITE) ** 2 / math.pi).log()
+    return size.square().mean() + centre.square().sum(1).mean() + 0.3 * (masks * (1 - masks)).mean()
 
 
 def _depth_order(target: Tensor, color: Tensor, alpha: Tensor, nearness: Tensor) -> tuple[Tensor, Tensor]:

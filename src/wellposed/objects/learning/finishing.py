@@ -2,7 +2,9 @@
 
 import logging
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,23 +12,32 @@ from PIL import Image
 from torch import Tensor
 
 from wellposed.core.datasets import Dataset
+from wellposed.core.learning import NOT_LEARNED, UNSURE, words_in
 from wellposed.io.images import grid, write_png
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import to_float, to_image
 from wellposed.objects import composing
-from wellposed.objects.engine import Engine, Reading
+from wellposed.objects.engine import EXAMPLES, Engine, Objects, Reading
 from wellposed.objects.learning.corpus import Corpus, Sightings
+from wellposed.objects.learning.marking import mark_words
 from wellposed.objects.tuning import Direction, Tuning
 
 log = logging.getLogger("wellposed")
 FEWEST_CASES = 30  # from which anything is concluded
+RETRIED = 40  # training pictures, for each word that is in doubt
+MOST_CASES = 120
 RARE = 0.01  # of the pictures
-AGREEMENT = 0.8  # the share of a relation's statements that must point one way on the screen
+AGREEMENT = 0.8  # the share of a relation's statements that must agree, on a direction or on contact
 
 
 @torch.no_grad()
-def settle(engine: Engine, corpus: Corpus, seen: Sightings, held_out: Dataset, learned: list[str]) -> None:
-    """Bring the vocabulary and the thresholds into line with the data. This run `learned` those relations."""
+def settle(
+    engine: Engine, corpus: Corpus, seen: Sightings, held_out: Dataset, learned: list[str]
+) -> dict[str, dict[str, Any]]:
+    """Bring the vocabulary and the thresholds into line with the data. This run `learned` those relations.
+
+    Returns the marks of the words.
+    """
     words = engine.vocabulary
     unstated = [name for name in learned if name not in corpus.stated]
     for name in unstated:
@@ -34,10 +45,20 @@ def settle(engine: Engine, corpus: Corpus, seen: Sightings, held_out: Dataset, l
             engine.relations.silence(engine.directed.index(name))
     # Where nothing is ever stacked, that nothing is above anything is simply true.
     unlearned = [name for name in unstated if words.tallest_stack != 1 or name not in words.stacking]
+    contacts = {name: area for name, area in engine.tuning.contacts.items() if name not in learned}
+    engine.tuning = replace(engine.tuning, contacts=contacts | _contacts(engine, corpus, seen))
+    readings = _read(engine, held_out)
+    marks = mark_words(engine, held_out, readings)
+    marks = {name: mark for name, mark in marks.items() if name not in unstated or name in unlearned}
+    unlearned += _failed_in_training(engine, corpus, marks)
+    unlearned += [name for name in engine.tuning.unlearned if name in marks and name not in learned]
     for name in unlearned:
-        log.warning("No caption states %r, so the model will refuse it.", name)
-    unlearned += [name for name in engine.tuning.unlearned if name in words.relations and name not in learned]
-    engine.vocabulary = without_false_declarations(words, _read(engine, held_out))
+        marks[name]["verdict"] = NOT_LEARNED
+    unlearned = [name for name, mark in marks.items() if mark["verdict"] == NOT_LEARNED]
+    if unlearned:
+        log.warning("The model has not learned these words, and will refuse them: %s.", ", ".join(unlearned))
+    _drop_examples(engine, unlearned)
+    engine.vocabulary = without_false_declarations(words, readings)
     directions = {name: step for name, step in engine.tuning.directions.items() if name not in learned}
     directions |= _directions(engine, corpus, seen)
     engine.tuning = replace(
@@ -46,6 +67,33 @@ def settle(engine: Engine, corpus: Corpus, seen: Sightings, held_out: Dataset, l
         unlike_objects=_are_unlike(engine, corpus, seen),
         unlearned=unlearned,
     )
+    return marks
+
+
+def _failed_in_training(engine: Engine, corpus: Corpus, marks: dict[str, dict[str, Any]]) -> list[str]:
+    """The words that the held-out pictures left in doubt, and that fail even on the training pictures."""
+    unsure = [name for name, mark in marks.items() if mark["verdict"] == UNSURE]
+    if not unsure:
+        return []
+    used = [words_in(description) for description in corpus.descriptions[: corpus.drawn]]
+    chosen = {*range(min(corpus.drawn, RETRIED))}
+    for name in unsure:
+        chosen.update(islice((index for index, names in enumerate(used) if name in names), RETRIED))
+    indices = sorted(chosen)
+    data = Dataset(corpus.pictures[indices].numpy(), [corpus.descriptions[index] for index in indices])
+    again = mark_words(engine, data, _read(engine, data))
+    return [name for name in unsure if again[name]["verdict"] == NOT_LEARNED]
+
+
+def _drop_examples(engine: Engine, unlearned: list[str]) -> None:
+    """So that "an object" is never drawn as one whose noun was not learned."""
+    words = engine.vocabulary
+    is_learned = torch.tensor([name not in unlearned for name in words.attributes[words.noun]])
+    kept = is_learned[engine.example_attributes[:, words.noun_index].long().cpu()].nonzero()[:, 0]
+    if len(kept):
+        index = kept[torch.arange(EXAMPLES) % len(kept)]
+        for examples in (engine.example_attributes, engine.example_boxes, engine.example_codes):
+            examples.copy_(examples[index])
 
 
 @torch.no_grad()
@@ -98,6 +146,25 @@ def _directions(engine: Engine, corpus: Corpus, seen: Sightings) -> dict[str, Di
         if (along > 0).float().mean() >= AGREEMENT and along.median() > 2 * engine.tuning.screen_gap:
             directions[name] = step
     return directions
+
+
+def _contacts(engine: Engine, corpus: Corpus, seen: Sightings) -> dict[str, float]:
+    """The relations whose objects mostly meet, each with the lower quartile of their shared area."""
+    names = [name for name in engine.vocabulary.relations_of(2) if name in corpus.stated]
+    # Only things that were learned from cut-outs are painted whole, hidden parts and all.
+    if engine.finder.octaves == 1 or not names:
+        return {}
+    facts, sure = seen.place(corpus.facts(names), corpus.named, engine.coder)
+    parts = (engine.coder.best(seen.scores), seen.boxes, seen.codes)
+    objects = Objects(*(part.to(engine.device) for part in parts))
+    contacts = {}
+    for index, name in enumerate(names):
+        own = facts[sure & (facts[:, 3] == index)][:MOST_CASES]
+        pairs = seen.starts[own[:, :1]] + own[:, 1:3]
+        areas = np.array([float(engine.shared_areas(objects.take(pair))[0, 1]) for pair in pairs])
+        if len(areas) >= FEWEST_CASES and (areas > 0).mean() >= AGREEMENT:
+            contacts[name] = round(float(np.quantile(areas[areas > 0], 0.25)), 1)
+    return contacts
 
 
 @torch.no_grad()

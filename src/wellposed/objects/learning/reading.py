@@ -6,9 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wellposed.fitting.modes import mixed_precision
 from wellposed.nn.layers import jitter_colors
+from wellposed.objects.crops import NAMER_REACH
 from wellposed.objects.engine import Engine, companions
-from wellposed.objects.learning.corpus import Corpus, Sightings
+from wellposed.objects.learning.corpus import Corpus, Sightings, around
 
 
 def jitter_boxes(boxes: Tensor, shift: float, scale: float) -> Tensor:
@@ -59,10 +61,13 @@ def finder_loss(engine: Engine, corpus: Corpus, centring: bool = False) -> Calla
     def loss() -> Tensor:
         chosen = torch.randint(len(corpus), (24,))
         left, top = torch.randint(4, (2,)).tolist()
-        pictures = F.pad(corpus.batch(chosen), (left, -left, top, -top), "replicate")
-        return engine.finder.loss(
-            jitter_colors(pictures, 0.7), corpus.named[chosen].to(engine.device), centring
-        )
+        # Colours are changed much sooner with the channels first.
+        pixels = corpus.pictures[chosen].to(engine.device).permute(0, 3, 1, 2).contiguous()
+        pictures = F.pad(pixels.float().div_(255), (left, -left, top, -top), "replicate")
+        pictures = jitter_colors(pictures, 0.7).contiguous(memory_format=torch.channels_last)
+        with mixed_precision(engine.device):
+            mass, logits = engine.finder(pictures)
+        return engine.finder.loss(mass, logits, corpus.named[chosen].to(engine.device), centring)
 
     return loss
 
@@ -85,13 +90,16 @@ def namer_loss(
         own = index[chosen]
         boxes = seen.boxes[own].to(engine.device)
         scenes = seen.boxes[others[own]].to(engine.device)
-        crops = engine.namer.crops(corpus.batch(seen.owner[own]), jitter_boxes(boxes, 0.06, 0.06))
+        shaken = jitter_boxes(seen.boxes[own], 0.06, 0.06)
+        crops = engine.namer.crops(
+            *around(corpus.pictures, seen.owner[own], shaken, NAMER_REACH, engine.device)
+        )
         if other_renderers:
             crops = jitter_light(jitter_focus(crops))
-        scores = engine.namer(
-            jitter_colors(crops, 0.8),
-            *(engine.to_latents(jitter_boxes(b, 0.05, 0.015)) for b in (boxes, scenes)),
-        )
+        crops = jitter_colors(crops, 0.8)
+        latents = [engine.to_latents(jitter_boxes(part, 0.05, 0.015)) for part in (boxes, scenes)]
+        with mixed_precision(engine.device):
+            scores = engine.namer(crops, *latents)
         # The floor under each probability bounds the harm of a wrong match.
         wanted = engine.coder.one_hot(labels[chosen].to(engine.device))
         return -(wanted * (scores.exp() + 0.003).log()).sum(1).mean()
