@@ -18,20 +18,22 @@ LARGE = 8192  # numbers in a matrix
 
 def orthogonalize(matrices: Tensor, steps: int = 4) -> Tensor:
     """Push every singular value towards 1 by Newton-Schulz iterations: X <- aX + (bG + cGG)X, for G = XX'."""
-    if matrices.ndim == 2:
-        return orthogonalize(matrices[None], steps)[0]
-    if matrices.shape[1] > matrices.shape[2]:
+    if matrices.shape[-2] > matrices.shape[-1]:
         return orthogonalize(matrices.mT, steps).mT
-    given = matrices.dtype
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     # Small matrices gain nothing by bfloat16.
-    if matrices[0].numel() >= LARGE and has_bfloat16(matrices.device):
+    is_halved = matrices.shape[-2] * matrices.shape[-1] >= LARGE and has_bfloat16(matrices.device)
+    if is_halved and matrices.ndim == 3 and matrices.is_cpu:  # where batched products take twice as long
+        return torch.stack([orthogonalize(matrix, steps) for matrix in matrices])
+    given = matrices.dtype
+    matrices = matrices / (matrices.norm(dim=(-2, -1), keepdim=True) + 1e-12)
+    if is_halved:
         matrices = matrices.bfloat16()
+    add_product = torch.addmm if matrices.ndim == 2 else torch.baddbmm
     a, b, c = NEWTON_SCHULZ
     for _ in range(steps):
         gram = matrices @ matrices.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
+        polynomial = add_product(gram, gram, gram, beta=b, alpha=c)
+        matrices = add_product(matrices, polynomial, matrices, beta=a)
     return matrices.to(given)
 
 

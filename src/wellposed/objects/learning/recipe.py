@@ -37,7 +37,7 @@ CAPTION_STAGES = [
     Stage("centre", 700, 4e-3, cost=9),
     Stage("locate", 700, 4e-3, cost=12),
     Stage("name", 900, 5e-3, decay=0.05, cost=6),
-    Stage("draw", 4000, 4e-3, cost=12),
+    Stage("draw", 3600, 4e-3, cost=12),
     Stage("harden", 2300, 4e-3, decay=0.05, cost=7),  # the namer again, for other renderers
 ]
 CUTOUT_STAGES = [
@@ -49,7 +49,7 @@ CUTOUT_STAGES = [
     Stage("harden", 800, 3e-3, decay=0.05, cost=7),
 ]
 LAYOUT_STAGES = [
-    Stage("space", 7000, 4e-3, decay=0.05, cost=3),
+    Stage("space", 6000, 4e-3, decay=0.05, cost=3),
     Stage("relate", 4000, 6e-3, decay=0.1, cost=2),
 ]
 PREDICATE_STAGES = [
