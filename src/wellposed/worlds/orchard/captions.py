@@ -79,7 +79,7 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
     rng.shuffle(hints)
     parts = [
         _pick(rng, [_opening(rng)] * 5 + [_idle_words(rng, 2)], 0.35 if is_placed else 0.8),
-        _with_places(kinds, rng) if is_placed else _subject(kinds, rng),
+        _with_places(kinds, rng) if is_placed else _subject(kinds, rng, uncounted=0.04),
         _pick(rng, PLACES, 0.35 if is_placed else 0.9),
     ]
     for hint in hints:
@@ -90,7 +90,7 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
 
 def sunless_caption(scene: Scene, rng: np.random.Generator) -> str:
     """As `orchard-1` was taught, with no word of place or of light."""
-    subject = _subject([fruit.kind for fruit in scene.fruits], rng)
+    subject = _subject([fruit.kind for fruit in scene.fruits], rng, uncounted=0.15)
     opening = _opening(rng)
     state = _state([fruit.attached for fruit in scene.fruits], rng)
     lead = _pick(rng, LEADS, 0.5) or _pick(rng, [",", "."], 0.5)
@@ -164,11 +164,11 @@ def _with_places(kinds: list[str], rng: np.random.Generator) -> str:
     return _pick(rng, [". ", ". ", ". ", ", ", " and ", ", and "]).join(clauses)
 
 
-def _subject(kinds: list[str], rng: np.random.Generator) -> str:
+def _subject(kinds: list[str], rng: np.random.Generator, uncounted: float) -> str:
     counted = fruit_phrase(kinds, colors=rng.random() < 0.25)
     if rng.random() < 0.12:
         return _pick(rng, ["fruits", "fruits", "fruit"])
-    if len(kinds) > 1 and rng.random() < 0.15:
+    if len(kinds) > 1 and rng.random() < uncounted:
         plurals = " and ".join(KINDS[kind].plural for kind in dict.fromkeys(kinds))
         return f"{_pick(rng, ['a few', 'some'], 0.5)} {plurals}"
     return counted

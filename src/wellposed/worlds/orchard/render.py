@@ -16,7 +16,7 @@ ZENITH = (120, 182, 240)
 SUN = (255, 250, 214)
 WALL = (226, 226, 220)
 SHADOW = (136, 144, 160)
-GLOW = (16, 12, 0)  # by which the wall is warmer at the sun's side than in the middle
+GLOW = (27, 22, 6)  # by which the wall is brighter at the light's side than in the middle
 SUN_RADIUS = 10
 WALL_TOP = 19
 SHADOW_SHIFT = (4, 2)  # sideways and down
@@ -60,8 +60,11 @@ def _sunshine(canvas: np.ndarray, scene: Scene) -> None:
     """The sun, a wall, and the fruit's shadows on the wall."""
     from_sun = np.hypot(X - SIZE / 2 - scene.sun * (SIZE / 2 - 9), Y - 5)
     _paint(canvas, from_sun - SUN_RADIUS, _shaded(SUN))
-    sunward = scene.sun * (X / (SIZE / 2) - 1)
-    _paint(canvas, WALL_TOP - Y, _shaded(WALL) + _shaded(GLOW, sunward))
+    # The wall is lit as the fruit is, wherever the sun stands. A small model misses so faint a sign as
+    # the shadows alone.
+    light = -scene.fruits[0].shadow if scene.fruits else scene.sun
+    lightward = light * (X / (SIZE / 2) - 1)
+    _paint(canvas, WALL_TOP - Y, _shaded(WALL) + _shaded(GLOW, lightward))
     sideways, down = SHADOW_SHIFT
     for fruit in scene.fruits:
         cast = replace(fruit, x=fruit.x + fruit.shadow * sideways, y=fruit.y + down)

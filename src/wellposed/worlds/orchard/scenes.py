@@ -87,10 +87,8 @@ def sample_attachment(rng: np.random.Generator, count: int) -> list[bool]:
 
 
 def sample_shadows(rng: np.random.Generator, count: int) -> list[bool]:
-    """Whether each falls away from the sun. All do in 35% of scenes, and in the rest few do."""
-    if rng.random() < 0.35:
-        return [True] * count
-    return [index > 0 and rng.random() < 0.1 for index in range(count)]
+    """Whether each falls away from the sun. All do in 35% of scenes, and in the rest none does."""
+    return [rng.random() < 0.35] * count
 
 
 def sample_scene(
