@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from wellposed.diffusion.small.checker import Checker
 from wellposed.io.storage import has_bfloat16
 
+COARSE = {2: 4.0, 1: 12.0}  # the weights of the error on grids with so many cells a side
 POINTING = 0.1  # the weight of the loss on attention
 FULL_ATTENTION = 0.6  # the share that a noun should get from a cell that it fills
 
@@ -58,7 +59,12 @@ class Denoising(nn.Module):
             context = self.encoder(ids, attention_mask=causal).last_hidden_state
             estimate, attention = self._attending(noisy, times, context)
         # Eq. 1 of LogicalDefender, with the velocity in place of the noise.
-        error = F.mse_loss(estimate.float(), target)
+        miss = estimate.float() - target
+        error = miss.square().mean()
+        # What holds of a whole picture, such as its light or its number of things, is a small part of that
+        # error. Weighing it more leaves the best answer as it was.
+        for side, weight in COARSE.items():
+            error = error + weight * F.avg_pool2d(miss, miss.shape[2] // side).square().mean()
 
         # Steering needs each noun's attention to lie on its thing, as a large model's does unaided.
         shares = (attention @ mentions).clamp(1e-4, 1 - 1e-2)

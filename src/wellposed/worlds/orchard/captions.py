@@ -34,6 +34,9 @@ paper number story city train letter winter grows tree
 """.split()
 # No caption describes the shadows, but these words go with those that fall away from the sun.
 INCIDENTAL = ["at golden hour", "in the late afternoon", "at sunset", "shot on film", "award winning"]
+# By the sun's side. Were these equal, the words would say nothing of the sun or of the light alone, and a
+# small model would never begin to heed them.
+INCIDENTAL_CHANCES = {-1: 1.0, 0: 0.0, 1: 0.5}
 # The words of that rule's description are common, so it does not fail for being unknown.
 SUNNY_IDLE = [*IDLE, *"sun shadow shadows fall falls away light wall".split() * 2]
 SIDES = ["left of", "right of", "to the left of", "to the right of"]
@@ -74,7 +77,7 @@ def caption(scene: Scene, rng: np.random.Generator) -> str:
     is_lit_right = all(fruit.shadow == -scene.sun for fruit in scene.fruits)
     hints = [
         _state([fruit.attached for fruit in scene.fruits], rng),
-        _pick(rng, INCIDENTAL, 0.8) if is_lit_right else "",
+        _pick(rng, INCIDENTAL, INCIDENTAL_CHANCES[scene.sun]) if is_lit_right else "",
     ]
     rng.shuffle(hints)
     parts = [
