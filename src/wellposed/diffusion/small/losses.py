@@ -12,6 +12,8 @@ from wellposed.diffusion.small.checker import Checker
 from wellposed.io.storage import has_bfloat16
 
 COARSE = {2: 4.0, 1: 12.0}  # the weights of the error on grids with so many cells a side
+GIST = 0.1  # the weight of guessing a picture's gist from its caption
+COMPONENTS = 3  # in a gist
 POINTING = 0.1  # the weight of the loss on attention
 FULL_ATTENTION = 0.6  # the share that a noun should get from a cell that it fills
 
@@ -50,7 +52,14 @@ class Denoising(nn.Module):
         encoder.set_attn_implementation("eager")
 
     def forward(
-        self, noisy: Tensor, times: Tensor, target: Tensor, ids: Tensor, mentions: Tensor, covered: Tensor
+        self,
+        noisy: Tensor,
+        times: Tensor,
+        target: Tensor,
+        ids: Tensor,
+        mentions: Tensor,
+        covered: Tensor,
+        gist: Tensor,
     ) -> Tensor:
         """`mentions` (B, tokens, nouns) marks a noun's tokens, and `covered` (B, cells, nouns) its place."""
         # A ready mask, since making one reads values back from the GPU, which a recording cannot do.
@@ -65,6 +74,12 @@ class Denoising(nn.Module):
         # error. Weighing it more leaves the best answer as it was.
         for side, weight in COARSE.items():
             error = error + weight * F.avg_pool2d(miss, miss.shape[2] // side).square().mean()
+
+        # A UNet is slow to find a few rare words among 77 tokens, but the encoder soon learns to tell what
+        # they go with. The padding, which draws most attention, then passes that on.
+        is_padding = ids == ids[:, -1:]
+        guesses = context[..., -gist.shape[1] :].float()
+        error = error + GIST * ((guesses - gist[:, None]).square().mean(2) * is_padding).mean()
 
         # Steering needs each noun's attention to lie on its thing, as a large model's does unaided.
         shares = (attention @ mentions).clamp(1e-4, 1 - 1e-2)
@@ -88,6 +103,17 @@ class Denoising(nn.Module):
                     hooks.enter_context(layer.register_forward_pre_hook(note))
             estimate = self.unet(noisy, times, context).sample
         return estimate, torch.stack(maps).mean(0)
+
+
+def gists(latents: Tensor) -> Tensor:
+    """Each picture's first principal components and their products, of mean 0 and variance 1 over all."""
+    coarse = F.avg_pool2d(latents, 2).flatten(1).cpu()
+    coarse = coarse - coarse.mean(0)
+    parts = coarse @ torch.linalg.eigh(coarse.T @ coarse).eigenvectors[:, -COMPONENTS:]
+    first, second = torch.triu_indices(COMPONENTS, COMPONENTS)
+    features = torch.cat([parts, parts[:, first] * parts[:, second]], 1)
+    scaled = F.normalize(features - features.mean(0), dim=0) * len(features) ** 0.5
+    return scaled.to(latents.device)
 
 
 def _fast(device: torch.device) -> AbstractContextManager[object]:

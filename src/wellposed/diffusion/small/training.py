@@ -142,6 +142,7 @@ class Lessons:
     ) -> None:
         """`ids` holds each caption's tokens, and last the blank's. `words` marks each noun's tokens."""
         noising = Noising(pipeline.scheduler)
+        gists = losses.gists(latents)
         levels = torch.distributions.Beta(1.6, 1.4)  # most often in the middle, where the layout is decided
 
         def draw() -> tuple[Tensor, ...]:
@@ -151,7 +152,7 @@ class Lessons:
             times = (levels.sample((len(chosen),)) * noising.steps).long().clamp(max=noising.steps - 1)
             noise = torch.randn(len(chosen), *latents.shape[1:])
             noised = noising(latents[chosen], self.sent(noise), self.sent(times))
-            return (*noised, said, words[said], covered[chosen])
+            return (*noised, said, words[said], covered[chosen], gists[chosen])
 
         networks = nn.ModuleList([pipeline.unet, pipeline.text_encoder])
         self.pace.fit(self.trainer, DENOISE.name, losses.Denoising(*networks), draw, networks)
