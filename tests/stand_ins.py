@@ -46,7 +46,7 @@ SHORTENED = {
 }
 # The most that these are asked for.
 CAPPED = {
-    "make_data": {"n": 24, "test_size": 2, "size": 256, "samples": 1},
+    "make_data": {"n": 24, "test_size": 2, "size": 160, "samples": 4},
     "make_orchard": {"n": 24, "workers": 1},
     "synthesize": {"n": 10},
 }

@@ -33,6 +33,7 @@ lazy from wellposed.jobs.summary import Summary
 lazy from wellposed.jobs.synthesis import synthesize
 lazy from wellposed.jobs.training import train, train_pipeline
 lazy from wellposed.models import load
+lazy from wellposed.objects.large.training import train_painter
 lazy from wellposed.photos.model import PhotoModel
 lazy from wellposed.pixels.presets import Preset
 lazy from wellposed.web.server import serve
@@ -82,6 +83,7 @@ __all__ = [
     "train",
     "train_clip",
     "train_judge",
+    "train_painter",
     "train_pipeline",
     "write_report",
 ]

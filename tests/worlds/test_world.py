@@ -104,11 +104,11 @@ def test_rendering_resumes_to_the_same_data(rendered, tmp_path, monkeypatch):
     starts = []
     render = make.render_examples
 
-    def interrupted(world, seed, row, indices, varied):
+    def interrupted(world, seed, row, indices, **look):
         starts.append(indices.start)
         if len(starts) == 2:
             raise KeyboardInterrupt
-        return render(world, seed, row, indices, varied)
+        return render(world, seed, row, indices, **look)
 
     monkeypatch.setattr(make, "SHARD", 10)
     monkeypatch.setattr(make, "render_examples", interrupted)
@@ -174,3 +174,13 @@ def test_a_world_is_one_file(run, tmp_path, monkeypatch):
     assert run(*"train-judge data --from-truth --effort 0.0001 -o judge".split())[0] == 0
     status, out, _ = run(*"eval relations --model model --data data --judge judge --no-frechet".split())
     assert status == 0 and "generation 3 n 2" in " ".join(out.split())
+
+
+def test_the_size_changes_the_pictures_and_not_the_scenes(rendered, tmp_path):
+    wellposed.make_data("clevr", tmp_path, 10, test_size=0, seed=77, size=64, samples=4)
+    small, usual = (np.load(folder / "train.npz") for folder in (tmp_path, rendered))
+    assert (small["labels"] == usual["labels"][:10]).all()
+    reduced = usual["ims"][:10].reshape(10, 64, 2, 64, 2, 3).mean((2, 4))
+    assert np.abs(small["ims"] - reduced).mean() < 3
+    with pytest.raises(wellposed.InputError, match="64 to 1024 px"):
+        wellposed.make_data("clevr", tmp_path / "huge", 10, size=5000)

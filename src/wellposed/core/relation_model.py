@@ -68,6 +68,7 @@ class RelationModel(Model, ABC):
                 model = cls.from_config(config, Vocabulary.from_json(config["vocabulary"]), where)
             storage.load_weights(folder, model.engine)
             model.engine.to(where)
+            model._load_extras(Path(folder), config)
         if Path(folder, DOMAIN_FILE).exists():
             model.domain = Domain.load(Path(folder))
         return model
@@ -75,6 +76,7 @@ class RelationModel(Model, ABC):
     def save_pretrained(self, folder: PathLike) -> None:
         config = {"size": self.size, **self.settings(), "training": self.info}
         config["vocabulary"] = self.vocabulary.to_json()
+        config |= self._save_extras(Path(folder))
         self.domain.save(Path(folder))  # before config.json, which marks a training as finished
         storage.save_model(Path(folder), self.kind, config, self.engine)
 
@@ -265,6 +267,14 @@ class RelationModel(Model, ABC):
     def settings(self) -> dict[str, Any]:
         """What `from_config` needs beyond the size and the vocabulary."""
         return {}
+
+    def _save_extras(self, folder: Path) -> dict[str, Any]:
+        """Write any networks that it has beside its engine. Returns their part of the config."""
+        return {}
+
+    def _load_extras(self, folder: Path, config: dict[str, Any]) -> None:
+        """Read what `_save_extras` wrote."""
+        return
 
     def typical_pictures(self) -> list[Image.Image]:
         """Some drawings that show its world."""

@@ -131,8 +131,8 @@ def load_captioned(source: PathLike, size: tuple[int, int]) -> tuple[np.ndarray,
     return np.stack(pictures), [row.caption for row in rows]
 
 
-def read_pictures(rows: Sequence[Row]) -> np.ndarray:
-    """The rows' pictures (N, H, W, 3), at the size that is usual among them, but at most LONGEST_SIDE."""
+def read_pictures(rows: Sequence[Row], longest: int = LONGEST_SIDE) -> np.ndarray:
+    """The rows' pictures (N, H, W, 3), at the size that is usual among them, with no side above `longest`."""
     images = []
     reduced_sizes: dict[tuple[int, int], tuple[int, int]] = {}
     for row in rows:
@@ -141,7 +141,7 @@ def read_pictures(rows: Sequence[Row]) -> np.ndarray:
         # `thumbnail` and `resized` round differently, and a run resumes only on the very same pixels.
         original_size = image.size
         if original_size not in reduced_sizes:
-            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            image.thumbnail((longest, longest))
             reduced_sizes[original_size] = image.size
         images.append(resized(image, reduced_sizes[original_size]))
 
@@ -151,6 +151,17 @@ def read_pictures(rows: Sequence[Row]) -> np.ndarray:
         with rows[number].named_in_errors():
             pictures[number] = fitted(images.pop(), (width, height), rows[number].name)
     return pictures
+
+
+def read_unlabelled(source: Path, longest: int) -> np.ndarray:
+    """The pictures (N, H, W, 3) of an npz, a folder with train.npz, or an imagefolder (up to `longest`)."""
+    if not source.exists():
+        raise InputError(f"There is no data set {source}.")
+    require_known_version(source)
+    archive = source / "train.npz" if source.is_dir() else source
+    if archive.is_file() and archive != find_index(source):
+        return np.ascontiguousarray(read_labelled(archive)[0])
+    return read_pictures(training_rows(source), longest)
 
 
 def _usual_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:

@@ -18,7 +18,7 @@ CLIP = "openai/clip-vit-base-patch32"
 DETECTOR = "google/owlvit-base-patch32"
 # A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.
 HUB_FILES = ["config.json", "weights.safetensors", "domain.json", "model_index.json", "wellposed.json"]
-HUB_FILES += ["checker/*"]
+HUB_FILES += ["large.safetensors", "checker/*"]
 
 
 def locate(model: PathLike) -> tuple[Path, bool]:

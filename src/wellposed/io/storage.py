@@ -100,8 +100,8 @@ def building(folder: PathLike) -> Iterator[None]:
         raise InputError(f"{Path(folder, 'config.json')} is damaged: {error}") from None
 
 
-def load_weights(folder: PathLike, module: nn.Module) -> None:
-    path = Path(folder, "weights.safetensors")
+def load_weights(folder: PathLike, module: nn.Module, name: str = "weights.safetensors") -> None:
+    path = Path(folder, name)
     weights = read_tensors(path)
     if any(tensor.isnan().any() for tensor in weights.values()):
         raise InputError(f"{path} is damaged: some of its weights are not numbers.")

@@ -108,17 +108,18 @@ class Engine(nn.Module):
     def network(self, key: str) -> Predicates:
         return cast(Predicates, self.predicates[key])
 
-    def _affine(self, frame: tuple[int, int] | None) -> tuple[Tensor, Tensor]:
+    def affine(self, frame: tuple[int, int] | None) -> tuple[Tensor, Tensor]:
+        """The box whose latents are 0, and the change in a box for a unit of each latent."""
         width, height = frame or self.frame
         origin = torch.cat([self.radius.new_tensor([width / 2, height / 2]), self.radius.log()[None]])
         return origin, origin.new_tensor([SIDE / 4, SIDE / 4, 0.75])
 
     def to_latents(self, boxes: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
-        origin, unit = self._affine(frame)
+        origin, unit = self.affine(frame)
         return (boxes - origin) / unit
 
     def to_boxes(self, latents: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
-        origin, unit = self._affine(frame)
+        origin, unit = self.affine(frame)
         return latents * unit + origin
 
     def as_if_in_own_frame(self, scenes: Scenes, frame: tuple[int, int] | None) -> Scenes:
@@ -153,8 +154,8 @@ class Engine(nn.Module):
             return False
         return self.background_distance(picture) < self.tuning.own_camera_limit
 
-    def find(self, pictures: Tensor) -> list[Found]:
-        """The objects, from left to right, in pictures (B, 3, H, W) in [0, 1] at a working size."""
+    def sight(self, pictures: Tensor) -> tuple[Tensor, Objects, Tensor]:
+        """All pictures' objects together, with each one's picture and attribute log-probabilities."""
         owner, places, scores = self.finder.find(pictures, MOST_FOUND, self.tuning.least_mass)
         # The finder takes the corners of a plain coloured picture for objects.
         real = ~are_plain(pictures)[owner]
@@ -165,11 +166,15 @@ class Engine(nn.Module):
             boxes, codes, keep = self.locate(pictures, owner, boxes)
             owner, boxes, codes = (part[keep] for part in (owner, boxes, codes))
             scores = self.name(pictures, owner, boxes)
-        objects = Objects(self.coder.best(scores), boxes, codes)
+        return owner, Objects(self.coder.best(scores), boxes, codes), scores
+
+    def find(self, pictures: Tensor) -> list[Found]:
+        """The objects, from left to right, in pictures (B, 3, H, W) in [0, 1] at a working size."""
+        owner, objects, scores = self.sight(pictures)
         found = []
         for index, picture in enumerate(pictures):
             own = (owner == index).nonzero()[:, 0]
-            own = own[boxes[own, 0].argsort()]
+            own = own[objects.boxes[own, 0].argsort()]
             found.append(Found(objects.take(own), scores[own], self.has_own_camera(picture)))
         return found
 
@@ -236,12 +241,16 @@ class Engine(nn.Module):
         """Which objects (N, N) share a stack, themselves included, where `table` (N, N, R) is positive."""
         return joined((table[..., self.vocabulary.stacking_indices] > 0).any(-1))
 
+    def nearness(self, objects: Objects, frame: tuple[int, int] | None = None) -> Tensor:
+        """Higher for objects that hide the others."""
+        return self.painter.nearness_of(objects.attributes, self.to_latents(objects.boxes, frame))
+
     def overshadowed(self, objects: Objects, others: Tensor, frame: tuple[int, int] | None = None) -> Tensor:
         """Which of `others` (K, M) stand just in front of each object, or on it.
 
         Such neighbours hide it, shade it or show in it, and all of that ends up in its code.
         """
-        nearness = self.painter.nearness_of(objects.attributes, self.to_latents(objects.boxes, frame))
+        nearness = self.nearness(objects, frame)
         places = objects.boxes[:, :2]
         radii = objects.boxes[:, 2].exp()
         offset = (places[others] - places[:, None]) / (radii[others] + radii[:, None])[..., None]
@@ -251,13 +260,20 @@ class Engine(nn.Module):
     def sprites(self, objects: Objects, frame: tuple[int, int] | None = None) -> painter.Sprites:
         return self.painter(objects.attributes, self.to_latents(objects.boxes, frame), objects.codes)
 
+    def _placed(self, sprites: painter.Sprites, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        xs, ys = (pixel_centres(length, 1, self.device) for length in self.frame)
+        return painter.place(sprites, boxes, ys, xs)
+
+    def alphas(self, objects: Objects) -> Tensor:
+        """Each object's alpha (N, H, W) in what `draw` gives, with its hidden parts."""
+        return self._placed(self.sprites(objects), objects.boxes)[1]
+
     def draw(self, objects: Objects) -> Tensor:
         """One picture (3, H, W) in [0, 1], at the working size."""
         if not len(objects.boxes):
             return self.background
         sprites = self.sprites(objects)
-        xs, ys = (pixel_centres(length, 1, self.device) for length in self.frame)
-        color, alpha, shade = painter.place(sprites, objects.boxes, ys, xs)
+        color, alpha, shade = self._placed(sprites, objects.boxes)
         share = painter.visibility(alpha, painter.in_front(sprites.nearness))
         return painter.blend(self.background, color, share, shade)
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
+from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 from wellposed.core.learning import words_in
@@ -15,16 +18,19 @@ from wellposed.core.relation_model import MOST_OBJECTS, Drawing, Edited, Relatio
 from wellposed.core.retrying import Text
 from wellposed.core.scene import Scene
 from wellposed.errors import InputError
-from wellposed.io.images import Picture, resized
+from wellposed.io import storage
+from wellposed.io.images import Picture, require_size, resized
 from wellposed.language.description import Description, Thing
 from wellposed.language.edits import Alter, Edit
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.nn.fingerprints import fingerprint
 from wellposed.nn.layers import to_image
-from wellposed.nn.resampling import pixel_centres
 from wellposed.objects import generating, painter
 from wellposed.objects.casting import cast, has_logic
 from wellposed.objects.engine import Engine, Objects
 from wellposed.objects.examples import Examples
+from wellposed.objects.large import canvas
+from wellposed.objects.large.painter import WEIGHTS, LargePainter
 from wellposed.objects.reader import ObjectReader
 from wellposed.objects.tuning import Tuning
 lazy from wellposed.objects.editing import editor
@@ -37,6 +43,7 @@ class ObjectModel(RelationModel):
     title = "An objects model"
     engine: Engine
     reader: ObjectReader
+    large: LargePainter | None = None
 
     def __init__(self, engine: Engine, info: dict[str, Any] | None = None) -> None:
         super().__init__(engine, info)
@@ -58,13 +65,41 @@ class ObjectModel(RelationModel):
             settings["octaves"] = self.engine.finder.octaves
         return settings
 
+    def _save_extras(self, folder: Path) -> dict[str, Any]:
+        if self.large is None:
+            return {}
+        storage.write_tensors(folder / WEIGHTS, storage.halved(self.large.state_dict()))
+        return {"large_size": self.large.size}
+
+    def _load_extras(self, folder: Path, config: dict[str, Any]) -> None:
+        if "large_size" in config:
+            with storage.building(folder):
+                width, height = config["large_size"]
+                require_size((width, height), f"The large size in {folder / 'config.json'}")
+                self.large = LargePainter(self.vocabulary.counts, (width, height))
+            storage.load_weights(folder, self.large, WEIGHTS)
+            self.large.to(self.device)
+
     @property
     def largest_size(self) -> int:
-        return 512
+        return max(self.size if self.large is None else self.large.size)
 
     def _require_size(self, size: int) -> None:
-        if not isinstance(size, int) or not SMALLEST_SIZE <= size <= self.largest_size:
-            raise InputError(f"This model paints sizes from {SMALLEST_SIZE} to {self.largest_size} px.")
+        smallest = min(SMALLEST_SIZE, max(self.size))
+        if not isinstance(size, Integral) or not smallest <= size <= self.largest_size:
+            remedy = " For larger ones, give it a large painter with `wellposed train-painter`."
+            raise InputError(
+                f"This model paints sizes from {smallest} to {self.largest_size} px, not {size!r}."
+                + (remedy if self.large is None else "")
+            )
+
+    def _painter_for(self, size: int | None) -> LargePainter | None:
+        """The large painter, if the size is above the model's own."""
+        return self.large if self.size_for(size) > self.size else None
+
+    def fingerprint_at(self, size: int | None) -> str:
+        large = self._painter_for(size)
+        return super().fingerprint_at(size) + ("" if large is None else f"-{fingerprint(large)}")
 
     @cached_property
     def examples(self) -> Examples:
@@ -121,22 +156,22 @@ class ObjectModel(RelationModel):
 
     def paint(self, layout: Objects, size: int | None = None) -> Image.Image:
         """The picture of a layout, such as `Result.layout`. Nothing in it is random."""
+        large = self._painter_for(size)
         with working(self.device):
-            return resized(to_image(self.engine.draw(layout)), self.size_for(size))
+            picture = self.engine.draw(layout) if large is None else canvas.draw(self.engine, large, layout)
+        return resized(to_image(picture), self.size_for(size))
 
     def masks(self, layout: Objects, size: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Where (N, H, W) `paint` shows each object, and where it would if nothing hid it."""
         width, height = self.size_for(size)
         if not len(layout.boxes):
             return np.zeros((0, height, width), bool), np.zeros((0, height, width), bool)
+        large = self._painter_for(size)
         with working(self.device):
-            sprites = self.engine.sprites(layout)
-            xs, ys = (
-                pixel_centres(a, a / b, self.device) for a, b in zip((width, height), self.engine.frame)
-            )
-            whole = painter.place(sprites, layout.boxes, ys, xs)[1] > 0.5
-            visible = painter.visibility(whole.float(), painter.in_front(sprites.nearness)) > 0.5
-        return visible.cpu().numpy(), whole.cpu().numpy()
+            alpha = self.engine.alphas(layout) if large is None else canvas.alphas(self.engine, large, layout)
+            whole = F.interpolate(alpha[None], (height, width), mode="bilinear", antialias=True)[0] > 0.5
+            hidden = painter.in_front(self.engine.nearness(layout)) @ whole.flatten(1).float() > 0
+        return (whole & ~hidden.view_as(whole)).cpu().numpy(), whole.cpu().numpy()
 
     def scene_of(self, layout: Objects, size: int | None = None) -> Scene:
         """A layout's objects, in its order, with their relations and their boxes in the picture's pixels."""
@@ -144,4 +179,4 @@ class ObjectModel(RelationModel):
             return self.reader.scene(self.engine.reading_of(layout), self.size_for(size), outlined=True)
 
     def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:
-        return editor.edits(self.reader, self.examples, image, edit, seed)
+        return editor.edits(self.reader, self.examples, self.large, image, edit, seed)

@@ -1,23 +1,28 @@
 """Labelled data sets of a rendered world: seeded, rendered on every core, and resumable."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from wellposed.errors import InputError
-from wellposed.io.datasets import FORMAT_VERSION, MOST_PICTURES
+from wellposed.io.datasets import FORMAT_VERSION, MOST_BYTES, MOST_PICTURES
 from wellposed.io.files import PathLike, atomic, claim_folder, locked, write_json
 from wellposed.language import labels
 from wellposed.language.description import Description
 from wellposed.worlds.catalog import load_world
+from wellposed.worlds.looks import SIZE
 lazy from wellposed.worlds.render import BATCH, render
 lazy from wellposed.worlds.statements import further_description, true_description
 lazy from wellposed.worlds.world import Scene, World
 
 SHARD = 200  # pictures that are saved together; a multiple of the renderer's BATCH
+SIZES = range(64, 1025)
+MOST_SAMPLES = 256  # Mitsuba counts a batch's samples in 32 bits
 
 type Arrays = dict[str, np.ndarray]
 
@@ -37,7 +42,15 @@ def sample_example(
             return scene, description
 
 
-def render_examples(world: World, seed: int, row: int, indices: range, varied: bool = False) -> Arrays:
+def render_examples(
+    world: World,
+    seed: int,
+    row: int,
+    indices: range,
+    varied: bool = False,
+    size: int = SIZE,
+    samples: int | None = None,
+) -> Arrays:
     """Pictures, labels and ground truth. `indices` starts on a multiple of BATCH."""
     pictures = []
     examples = []
@@ -46,7 +59,9 @@ def render_examples(world: World, seed: int, row: int, indices: range, varied: b
         batch = [sample_example(world, seed, row, index, varied) for index in range(start, start + BATCH)]
         rng = np.random.default_rng([seed, row, start, varied, 1])
         lighting = world.varied_lighting(rng) if varied else world.lights
-        pictures.append(render(world, [scene for scene, _ in batch], lighting, int(rng.integers(2**31))))
+        lighting = replace(lighting, samples=samples or lighting.samples)
+        scenes = [scene for scene, _ in batch]
+        pictures.append(render(world, scenes, lighting, int(rng.integers(2**31)), size))
         examples += batch
     rows = np.stack([labels.encode(description, world.vocabulary) for _, description in examples])
     arrays = {"ims": np.concatenate(pictures), "labels": rows if row else rows[:, 0]}
@@ -86,31 +101,52 @@ def more_labels(world: World, truth: Arrays, seed: int) -> np.ndarray:
 
 
 def make_data(
-    name: str, out: PathLike, n: int, *, test_size: int | None = None, seed: int = 0, varied: bool = False
+    name: str,
+    out: PathLike,
+    n: int,
+    *,
+    test_size: int | None = None,
+    seed: int = 0,
+    varied: bool = False,
+    size: int = SIZE,
+    samples: int | None = None,
 ) -> Path:
     """Render the world `name` into `out`: train.npz, test_1R.npz and so on, and their truth in out/truth.
 
     `test_size` is the number of pictures in each test set: by default n / 20, at most 1,000.
-    `varied` gives each picture its own camera, light and floor. Run it again to resume.
+    `varied` gives each picture its own camera, light and floor. `size` is a picture's side in pixels, and
+    `samples` the rays for each pixel (by default 16); neither changes the scenes. Run it again to resume.
+
+    Example:
+        wellposed.make_data("clevr", "data-512", 700, test_size=0, size=512, samples=9)
     """
     test_size = min(1000, max(1, n // 20)) if test_size is None else test_size
     if not (0 < n <= MOST_PICTURES and 0 <= test_size <= MOST_PICTURES and seed >= 0):
         raise InputError(f"A set takes 1 to {MOST_PICTURES:,} pictures, and a seed of 0 or more.")
+    if size not in SIZES or not (samples is None or 1 <= samples <= MOST_SAMPLES):
+        raise InputError(
+            f"The size must be {SIZES[0]} to {SIZES[-1]} px, and the samples 1 to {MOST_SAMPLES}."
+        )
+    if (most := MOST_BYTES // (3 * size**2 + 1000)) < max(n, test_size):
+        raise InputError(f"At {size} px, a set takes up to {most:,} pictures.")
     folder = Path(out)
     world = load_world(name)
     settings = {"world": name, "n": n, "test_size": test_size, "seed": seed, "varied": varied}
+    # The usual size is recorded as none, which is what sets from before there was a choice say.
+    settings |= {"size": None if size == SIZE else size, "samples": samples}
+    look = {"varied": varied, "size": size, "samples": samples}
     with locked(folder):
         claim_folder(folder, "dataset.json", {"format_version": FORMAT_VERSION, **settings})
-        _make_set(world, folder / "train.npz", 0, n, seed, varied)
+        _make_set(world, folder / "train.npz", 0, n, seed, look)
         for row in world.rows if test_size else ():
-            _make_set(world, folder / f"test_{row}R.npz", row, test_size, seed, varied)
+            _make_set(world, folder / f"test_{row}R.npz", row, test_size, seed, look)
     return folder
 
 
 make_clevr = partial(make_data, "clevr")
 
 
-def _make_set(world: World, path: Path, row: int, count: int, seed: int, varied: bool) -> None:
+def _make_set(world: World, path: Path, row: int, count: int, seed: int, look: dict[str, Any]) -> None:
     shards = path.with_name(f".{path.stem}")
     if not path.exists():
         write_json(path.with_name("vocabulary.json"), world.vocabulary.to_json())
@@ -120,7 +156,7 @@ def _make_set(world: World, path: Path, row: int, count: int, seed: int, varied:
         with tqdm(desc=path.stem, total=count, initial=done, unit="picture") as progress:
             for start in missing:
                 indices = range(start, min(start + SHARD, count))
-                _save(parts[start], render_examples(world, seed, row, indices, varied))
+                _save(parts[start], render_examples(world, seed, row, indices, **look))
                 progress.update(len(indices))
         truth = _joined(list(parts.values()))
         public = {key: truth.pop(key) for key in ("ims", "labels")}

@@ -34,8 +34,10 @@ def variant() -> str:
     return name
 
 
-def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int) -> np.ndarray:
-    """Up to BATCH scenes as (N, SIZE, SIZE, 3) uint8 sRGB."""
+def render(
+    world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int, size: int = SIZE
+) -> np.ndarray:
+    """Up to BATCH scenes as (N, size, size, 3) uint8 sRGB."""
     is_scalar = variant() == "scalar_rgb"
     places = [np.array([(index - (len(scenes) - 1) / 2) * SPACING, 0, 0]) for index in range(len(scenes))]
     materials = _materials(lighting)
@@ -50,9 +52,9 @@ def render(world: World, scenes: Sequence[Scene], lighting: Lighting, seed: int)
         },
         "sensor": {
             "type": "batch",
-            "film": _film(len(scenes)),
+            "film": _film(len(scenes), size),
             "sampler": {"type": "multijitter", "sample_count": lighting.samples},
-            **{f"camera{index:02}": _camera(*pair) for index, pair in enumerate(zip(scenes, places))},
+            **{f"camera{index:02}": _camera(*pair, size) for index, pair in enumerate(zip(scenes, places))},
         },
         **{finish: _merge(pieces, materials[finish]) for finish, pieces in pieces_by_finish.items()},
     }
@@ -132,19 +134,19 @@ def _floor(first: bool, last: bool) -> Mesh:
     return sheet(np.stack([x, y, 0 * x], -1))
 
 
-def _film(pictures: int) -> dict[str, Any]:
-    size = {"width": SIZE * pictures, "height": SIZE}
+def _film(pictures: int, side: int) -> dict[str, Any]:
+    size = {"width": side * pictures, "height": side}
     return {"type": "hdrfilm", "pixel_format": "rgba", "rfilter": {"type": "box"}, **size}
 
 
-def _camera(scene: Scene, place: np.ndarray) -> dict[str, Any]:
+def _camera(scene: Scene, place: np.ndarray, size: int) -> dict[str, Any]:
     camera = scene.look.camera
     eye = camera.eye + place
     return {
         "type": "perspective",
         "fov": float(np.degrees(2 * np.arctan(SIZE / 2 / camera.focal_length))),
         "to_world": mi.ScalarTransform4f().look_at(eye.tolist(), (eye + camera.forward).tolist(), [0, 0, 1]),
-        "film": _film(1),
+        "film": _film(1, size),
     }
 
 

@@ -28,17 +28,19 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 class Features:
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, side: int = SIDE) -> None:
+        """Pictures are seen at `side` pixels, a multiple of 14."""
         with opening("The encoder", ENCODER):
             self.encoder = load_whole(AutoModel, ENCODER).to(device)
         self.device = device
+        self.side = side
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Image.Image]) -> list[np.ndarray]:
         mean, spread = (torch.tensor(values, device=self.device)[:, None, None] for values in (MEAN, SPREAD))
         parts = []
-        for batch in batched(images, 32):
+        for batch in batched(images, max(1, 32 * SIDE**2 // self.side**2)):
             pictures = torch.stack([from_image(image) for image in batch]).to(self.device)
-            pixels = F.interpolate(pictures, SIDE, mode="bicubic")
+            pixels = F.interpolate(pictures, self.side, mode="bicubic", antialias=self.side > SIDE)
             parts += list(self.encoder((pixels - mean) / spread).pooler_output.cpu().double().numpy())
         return parts

@@ -1,7 +1,6 @@
 """One object's pixels, and how they are carried to another place and size."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,46 +10,9 @@ from torch import Tensor
 from wellposed.objects import painter
 from wellposed.objects.editing import rays
 from wellposed.objects.editing.filters import crisp, fill, ramp, sharpen, shrink, soften
+from wellposed.objects.windows import Window
 
 SPRITE_RADIUS = painter.SPRITE / (2 * painter.REACH)  # of the object in a sprite, in the sprite's pixels
-
-
-class Window(NamedTuple):
-    """The pixels about an object. Its centre and radius are in the picture's own pixels."""
-
-    x: float
-    y: float
-    radius: float
-    rows: slice
-    columns: slice
-
-    @classmethod
-    def about(
-        cls, x: float, y: float, radius: float, shape: Sequence[int], reach: float = painter.REACH
-    ) -> Window:
-        def span(centre: float, length: int) -> slice:
-            start = min(max(math.floor(centre - reach * radius) - 2, 0), length - 2)
-            return slice(start, max(min(math.ceil(centre + reach * radius) + 2, length), start + 2))
-
-        return cls(x, y, radius, span(y, shape[0]), span(x, shape[1]))
-
-    def widened(self, reach: float, shape: Sequence[int]) -> Window:
-        return Window.about(self.x, self.y, self.radius, shape, reach)
-
-    def of(self, image: Tensor) -> Tensor:
-        return image[..., self.rows, self.columns]
-
-    def points(self, offsets: Tensor) -> Tensor:
-        """Where in the window `offsets` (..., 2), in radii from the centre, lie."""
-        return offsets * self.radius + offsets.new_tensor(
-            [self.x - self.columns.start, self.y - self.rows.start]
-        )
-
-    def offsets(self, device: torch.device) -> Tensor:
-        """Each pixel's x and y (h, w, 2) from the centre, in radii."""
-        xs = torch.arange(self.columns.start, self.columns.stop, device=device) + 0.5 - self.x
-        ys = torch.arange(self.rows.start, self.rows.stop, device=device) + 0.5 - self.y
-        return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1) / self.radius
 
 
 class Cutout(NamedTuple):

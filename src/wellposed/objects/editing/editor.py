@@ -11,19 +11,26 @@ from wellposed.core.relation_model import Edited
 from wellposed.io.images import resized, working_size
 from wellposed.language.edits import Edit
 from wellposed.nn.layers import from_image, to_image
+from wellposed.objects.editing.brushes import LargeBrush, SmallBrush
 from wellposed.objects.editing.planning import make_plan
 from wellposed.objects.editing.reporting import changes_in_words, verified
 from wellposed.objects.editing.retouching import Retoucher
 from wellposed.objects.editing.stage import Stage
 from wellposed.objects.editing.tasks import TaskMaker
 from wellposed.objects.examples import Examples
+from wellposed.objects.large.painter import LargePainter
 from wellposed.objects.reader import ObjectReader
 
 LARGEST_SIDE = 512  # pictures with more area than this square are retouched at that size
 
 
 def edits(
-    reader: ObjectReader, examples: Examples, image: Image.Image, edit: Edit, seed: int
+    reader: ObjectReader,
+    examples: Examples,
+    large: LargePainter | None,
+    image: Image.Image,
+    edit: Edit,
+    seed: int,
 ) -> Iterator[Edited]:
     """An endless run of checked tries. Later ones move more objects, and borrow fewer pixels."""
 
@@ -36,6 +43,9 @@ def edits(
     tasks = TaskMaker(stage, matcher, edit)
     rng = np.random.default_rng(seed)
     small = resized(image, min(image.size, working_size(*image.size, LARGEST_SIDE)))
+    engine = reader.engine
+    is_large = small.width / stage.frame[0] > engine.size[0] / engine.frame[0]
+    brush = LargeBrush(engine, large) if large is not None and is_large else SmallBrush(engine)
     retoucher = None
     for attempt in count():
         task = tasks.make(rng)
@@ -43,7 +53,7 @@ def edits(
             yield Edited(image, matcher.check(task.outcome))
             continue
         plan = make_plan(stage, task, attempt, rng)
-        retoucher = retoucher or Retoucher(stage, from_image(small).to(reader.engine.device))
+        retoucher = retoucher or Retoucher(stage, from_image(small).to(engine.device), brush)
         edited = _enlarged(to_image(retoucher.apply(plan, attempt, rng)), small, image)
         yield Edited(edited, verified(stage, plan, *read(edited)), changes_in_words(stage, plan))
 

@@ -16,28 +16,31 @@ from torch import Tensor
 from wellposed.language.description import Attributes
 from wellposed.nn.resampling import paste, pixel_centres
 from wellposed.objects import painter
-from wellposed.objects.editing.cutouts import Cutout, Window
+from wellposed.objects.editing.brushes import Brush
+from wellposed.objects.editing.cutouts import Cutout
 from wellposed.objects.editing.filters import fill, grow, mean_under, ramp, rescaled, shrink, slope, soften
 from wellposed.objects.editing.floors import Floor
 from wellposed.objects.editing.outlines import Sighting, fitted_outlines
 from wellposed.objects.editing.stage import FOOT, Stage
 from wellposed.objects.engine import Objects
+from wellposed.objects.windows import Window
 
 FAINTEST_SHADE = 0.012  # fainter shadow is dropped, so that an edit stays local
 SHARP = 1.2  # the width of an edge that is in focus, in pixels
 
 
-def separate(stage: Stage, picture: Tensor) -> Layers:
-    return (OwnCamera if stage.reading.own_camera else OtherCamera)(stage, picture)
+def separate(stage: Stage, picture: Tensor, brush: Brush) -> Layers:
+    return (OwnCamera if stage.reading.own_camera else OtherCamera)(stage, picture, brush)
 
 
 class Layers(ABC):
     floor: Tensor  # (3, H, W), without objects or shadows
 
-    def __init__(self, stage: Stage, picture: Tensor) -> None:
+    def __init__(self, stage: Stage, picture: Tensor, brush: Brush) -> None:
         self.stage = stage
         self.engine = stage.engine
         self.picture = picture
+        self.brush = brush
         self.shape = picture.shape[1:]
         self.scale = picture.shape[2] / stage.frame[0]
         self.objects = objects = stage.reading.objects
@@ -48,15 +51,13 @@ class Layers(ABC):
         if self.overshadowed.any():
             cleaned = stage.examples.nearest_codes(objects.attributes, objects.codes)
             objects = objects._replace(codes=cleaned.where(self.overshadowed.any(1, True), objects.codes))
-        self.sprites, self.shades = self.painted(objects)
+        self.sprites, self.shades = self.painted(objects, everyone.tolist())
         self.ahead = painter.in_front(self.nearness(objects, stage.stacks))
         self.alpha = self.spread([s.drawn(w, SHARP, False)[1] for s, w in zip(self.sprites, self.windows)])
         self.edge = self._edge()
 
     def window(self, box: Tensor) -> Window:
-        x, y, log_radius = box.tolist()
-        y *= self.shape[0] / self.stage.frame[1]
-        return Window.about(x * self.scale, y, math.exp(log_radius) * self.scale, self.shape)
+        return Window.of_box(box, self.stage.frame, self.shape)
 
     def spread(self, masks: Sequence[Tensor], windows: Sequence[Window] = ()) -> Tensor:
         """Masks (N, H, W), from each one's window. By default, those are the picture's objects'."""
@@ -65,13 +66,14 @@ class Layers(ABC):
             window.of(canvas).copy_(mask)
         return whole
 
-    def painted(self, objects: Objects) -> tuple[list[Cutout], list[Tensor]]:
-        """The painter's picture of each object, and of its shadow."""
-        if not len(objects.boxes):
+    def painted(self, objects: Objects, chosen: list[int]) -> tuple[list[Cutout], list[Tensor]]:
+        """The painter's picture of each of the chosen objects, and of its shadow."""
+        if not chosen:
             return [], []
-        sprites = self.engine.sprites(objects._replace(boxes=self.views(objects)))
-        radii = (objects.boxes[:, 2].exp() * self.scale).tolist()
-        return [Cutout.from_sprite(*pair) for pair in zip(sprites.rgba, radii)], list(sprites.shade)
+        windows = {index: self.window(objects.boxes[index]) for index in chosen}
+        scene = objects._replace(boxes=self.views(objects))
+        painted = self.brush.paint(scene, windows, self.stage.reading.own_camera)
+        return [cutout for cutout, _ in painted], [shade for _, shade in painted]
 
     def placed(self, shade: Tensor, box: Tensor) -> Tensor:
         """A shadow sprite, in the picture (H, W)."""
@@ -158,22 +160,22 @@ class Layers(ABC):
 class OwnCamera(Layers):
     """A painted object is seen from the right side for its place, so nothing is borrowed from the picture."""
 
-    def __init__(self, stage: Stage, picture: Tensor) -> None:
-        super().__init__(stage, picture)
+    def __init__(self, stage: Stage, picture: Tensor, brush: Brush) -> None:
+        super().__init__(stage, picture, brush)
         placed = [self.placed(shade, box) for shade, box in zip(self.shades, self.objects.boxes)]
         self.shade = torch.stack(placed) if placed else self.alpha
         # The floor differs only slowly from the usual one, so the working size is enough to continue it.
-        usual = self.engine.background
         parts = torch.cat([picture, self.alpha.sum(0, True), self.shade.sum(0, True)])
-        small, covered, shade = rescaled(parts, usual.shape[1:]).split([3, 1, 1])
+        small, covered, shade = rescaled(parts, stage.frame[::-1]).split([3, 1, 1])
         clear = (grow(covered[0], 2) < 0.5) & (shade[0] < FAINTEST_SHADE)
-        self.floor = rescaled(usual + fill(small - usual, clear.float()), self.shape)
+        difference = fill(small - rescaled(brush.background, stage.frame[::-1]), clear.float())
+        self.floor = rescaled(brush.background, self.shape) + rescaled(difference, self.shape)
 
     def views(self, objects: Objects) -> Tensor:
         return objects.boxes
 
     def nearness(self, objects: Objects, stacks: list[list[int]]) -> Tensor:
-        return self.engine.painter.nearness_of(objects.attributes, self.engine.to_latents(objects.boxes))
+        return self.engine.nearness(objects)
 
     def shadow(self, kind: Attributes, origin: int | None, painted: Tensor, grounded: bool) -> Tensor:
         return painted
@@ -198,8 +200,8 @@ class OtherCamera(Layers):
     MOST_ENLARGED = 2.4
     FARTHEST_LOAN = 0.45  # in widths of the picture: from farther away, an object is seen from another side
 
-    def __init__(self, stage: Stage, picture: Tensor) -> None:
-        super().__init__(stage, picture)
+    def __init__(self, stage: Stage, picture: Tensor, brush: Brush) -> None:
+        super().__init__(stage, picture, brush)
         self.grounded = torch.tensor(
             [stage.stack_of(i)[0] == i for i in range(len(stage.kinds))], dtype=torch.bool
         )

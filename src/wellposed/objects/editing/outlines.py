@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from wellposed.objects.editing import rays
-from wellposed.objects.editing.cutouts import Cutout, Window, sample
+from wellposed.objects.editing.cutouts import Cutout, sample
 from wellposed.objects.editing.filters import crisp, hue, ramp
+from wellposed.objects.windows import Window
 
 SHIFTS = 33  # tried along each ray
 FARTHEST_SHIFT = 0.3  # in radii

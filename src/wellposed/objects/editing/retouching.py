@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from wellposed.objects import painter
+from wellposed.objects.editing.brushes import Brush
 from wellposed.objects.editing.cutouts import Cutout
 from wellposed.objects.editing.filters import grow, ramp, shrink, soften
 from wellposed.objects.editing.layers import FAINTEST_SHADE, separate
@@ -22,9 +23,9 @@ SPILL = 3.0  # how far an object's colour reaches over the floor, in radii
 class Retoucher:
     """Takes a picture (3, H, W) apart once, for any number of tries at an edit."""
 
-    def __init__(self, stage: Stage, picture: Tensor) -> None:
+    def __init__(self, stage: Stage, picture: Tensor, brush: Brush) -> None:
         self.stage = stage
-        self.layers = separate(stage, picture)
+        self.layers = separate(stage, picture, brush)
 
     @cached_property
     def lighting(self) -> Lighting:
@@ -47,7 +48,7 @@ class Retoucher:
         after = self._objects(plan, attempt < 2, rng)
         tinted = [slot for slot, place in kept.items() if plan.task.kinds[slot] != self.stage.kinds[place]]
         edited = picture
-        for slot, sprite in zip(tinted, layers.painted(after.take(tinted))[0]):
+        for slot, sprite in zip(tinted, layers.painted(after, tinted)[0]):
             edited = edited + self._tint(picture, share, kept[slot], self._color(plan, slot, sprite))
         return self._with_objects(edited, 1 - share.sum(0), plan, after, kept, repaint)
 
@@ -147,7 +148,7 @@ class Retoucher:
         windows = [layers.window(after.boxes[slot]) for slot in slots]
         drawn = []
         shade = torch.zeros_like(bare)
-        for slot, window, sprite, painted in zip(slots, windows, *layers.painted(after.take(slots))):
+        for slot, window, sprite, painted in zip(slots, windows, *layers.painted(after, slots)):
             drawn.append(self._cutout(plan, slot, sprite, repaint).drawn(window, layers.edge))
             grounded = any(stack[0] == slot for stack in plan.sketch.stacks)
             shadow = layers.shadow(task.kinds[slot], task.origins[slot], painted, grounded)

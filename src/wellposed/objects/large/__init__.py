@@ -1,0 +1,1 @@
+"""The painter of large pictures, which an `objects` model may have beside its own."""
