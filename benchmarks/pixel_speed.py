@@ -21,10 +21,10 @@ from wellposed.io import storage
 from wellposed.language.labels import directed_only
 from wellposed.language.parser import parse
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.pixels import engine as engines
-from wellposed.pixels import network
-from wellposed.pixels.network import Filter
-from wellposed.pixels.objective import Replay, contrastive_divergence
+from wellposed.pixels.contrastive import engine as engines
+from wellposed.pixels.contrastive import network
+from wellposed.pixels.contrastive.network import Filter
+from wellposed.pixels.contrastive.objective import Replay, contrastive_divergence
 from wellposed.pixels.presets import PRESETS
 
 TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
@@ -78,7 +78,7 @@ def measure():
     description = parse(TEXT, words)
     single = parse(TEXT.partition(".")[0], words)
     with seeded("speed"):
-        engine = engines.Engine(words, (128, 128), PRESETS["paper"]).to(device)
+        engine = engines.ContrastiveEngine(words, (128, 128), PRESETS["paper"]).to(device)
         picture = torch.rand(1, 3, 128, 128).to(device)
     for _ in range(100):
         engine.network.track_spectral_norm()

@@ -19,12 +19,12 @@ from wellposed.fitting import trainer as training
 from wellposed.fitting.cluster import Cluster
 from wellposed.io.storage import BUNDLED
 from wellposed.language.parser import parse
-from wellposed.pixels import engine as engines
-from wellposed.pixels.modulation import modulate
-from wellposed.pixels.network import Filter
-from wellposed.pixels.objective import Replay
+from wellposed.pixels.contrastive import engine as engines
+from wellposed.pixels.contrastive.modulation import modulate
+from wellposed.pixels.contrastive.network import Filter
+from wellposed.pixels.contrastive.objective import Replay
+from wellposed.pixels.contrastive.reviewing import Review
 from wellposed.pixels.presets import PRESETS
-from wellposed.pixels.reviewing import Review
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.make import sample_example
 
@@ -65,7 +65,7 @@ def train(towers, tmp_path):
 
 def test_the_paper_preset_has_the_authors_size(clevr):
     with torch.device("meta"):
-        engine = engines.Engine(clevr, (128, 128), PRESETS["paper"])
+        engine = engines.ContrastiveEngine(clevr, (128, 128), PRESETS["paper"])
     assert sum(weight.numel() for weight in engine.parameters()) == pytest.approx(48.5e6, rel=0.005)
 
 
@@ -110,7 +110,7 @@ def test_a_traced_step_has_the_known_derivative():
 
 def test_the_shared_pass_equals_one_pass_a_relation_and_bfloat16_is_near(bundled):
     with training.seeded("shared"):
-        engine = engines.Engine(bundled.vocabulary, (16, 16), TINY)
+        engine = engines.ContrastiveEngine(bundled.vocabulary, (16, 16), TINY)
         picture = torch.rand(1, 3, 16, 16)
     conditions, owner = engine.conditions([parse(TOWER, bundled.vocabulary)], False)
 

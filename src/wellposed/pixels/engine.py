@@ -1,81 +1,38 @@
-"""A pixel model's networks, and sampling and scoring with them. Equations are those of Liu et al. (2021)."""
+"""What a pixel model asks of its networks, however they were trained."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import batched
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wellposed.core.langevin import Step, langevin
-from wellposed.io.storage import has_bfloat16
 from wellposed.language.description import Description
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.pixels.embedding import Embedding, TextEncoder
-from wellposed.pixels.network import EnergyNetwork
-from wellposed.pixels.presets import Preset
 
 REFERENCES = 12
-GRAIN = 4  # the size, in pixels, of the blotches in a chain's start
-ACTIVATIONS = 2**23  # how many numbers of a first layer's output are computed at once, on a CPU
-LEAST_ACTIVATIONS = 2**17  # counted for one condition, since a small network gains nothing from more at once
-EMBEDDED_AT_ONCE = 256
 
 type Energy = Callable[[Tensor, float], Tensor]
+type Watcher = Callable[[Tensor], None]
 
 
-class Engine(nn.Module):
-    """Conditions come with an `owner`, which gives for each the index of the picture that it is about."""
+class Engine(nn.Module, ABC):
+    """Pictures are (N, 3, H, W) in [0, 1], and `noises` yields standard normal tensors of that shape.
 
-    references: Tensor
-    threshold: Tensor
-    moments: Tensor
+    Conditions come with an `owner`, in rising order, which gives for each the picture that it is about.
+    """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        size: tuple[int, int],
-        preset: Preset,
-        kind: str = "attributes",
-        encoder: TextEncoder | None = None,
-    ) -> None:
+    references: Tensor  # the conditions of some training captions
+
+    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int], condition_width: int) -> None:
         super().__init__()
         self.vocabulary = vocabulary
         self.size = size
-        self.preset = preset
-        self.embedding = Embedding(vocabulary, kind, preset.embedding, encoder)
-        self.network = EnergyNetwork(preset, 3 * preset.embedding)
-        # A picture's energy under some training captions is the level that its verdicts are measured from.
-        self.register_buffer("references", torch.zeros(REFERENCES, 3 * preset.embedding))
-        self.register_buffer("threshold", torch.zeros(()))
-        self.register_buffer("moments", torch.zeros(2, 3, size[1], size[0]))  # each pixel's mean and spread
+        self.register_buffer("references", torch.zeros(REFERENCES, condition_width))
 
     @property
     def device(self) -> torch.device:
-        return self.threshold.device
-
-    @property
-    def at_once(self) -> int:
-        """The conditions in one pass."""
-        most = ACTIVATIONS if self.device.type == "cpu" else 8 * ACTIVATIONS
-        each = max(self.preset.filters * self.preset.side**2, LEAST_ACTIVATIONS)
-        return max(1, most // each)
-
-    def prepare(self) -> None:
-        self.network.prepare(torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
-
-    def starts(self, noise: Tensor) -> Tensor:
-        """Where chains begin, given standard normal noise (N, 3, H, W)."""
-        if not self.preset.start_grain:
-            return (1 + (noise / 2**0.5).erf()) / 2  # uniform noise, as in the paper
-        mean, spread = self.moments
-        smooth = F.interpolate(F.avg_pool2d(noise, GRAIN) * GRAIN, noise.shape[2:], mode="bilinear")
-        return (mean + self.preset.start_grain * spread * smooth).clamp(0, 1)
-
-    def embed(self, descriptions: Sequence[Description]) -> Tensor:
-        """One condition for each whole description."""
-        return torch.cat([self.embedding(some) for some in batched(descriptions, EMBEDDED_AT_ONCE)])
+        return self.references.device
 
     def conditions(self, descriptions: Sequence[Description], holistic: bool) -> tuple[Tensor, Tensor]:
         """One condition for each clause, or for each whole description; and their owner (M,)."""
@@ -83,48 +40,30 @@ class Engine(nn.Module):
         owner = torch.tensor([index for index, group in enumerate(groups) for _ in group], device=self.device)
         return self.embed([part for group in groups for part in group]), owner
 
-    def energy(self, conditions: Tensor, owner: Tensor) -> Energy:
-        """The terms of E(x | R) = sum over k of E(x | Enc(r_k)), from Section 3.3.
+    @abstractmethod
+    def settings(self) -> dict[str, object]:
+        """What a saved config holds of it."""
 
-        Each is divided by its picture's number of conditions, so that one step size suits any description.
-        """
-        styles = self.network.styles(conditions)
-        counts = owner.bincount()[owner, None]
-        has_one_each = len(owner) <= owner[-1] + 1
-        shared = None if has_one_each else owner
-        return lambda pictures, level: self.network(pictures, styles, shared) / counts
+    @abstractmethod
+    def pictures_at_once(self, conditions: int) -> int:
+        """How many pictures to sample together, if each has so many conditions."""
 
-    @torch.no_grad()
-    def sample(
-        self,
-        pictures: Tensor,
-        conditions: Tensor,
-        owner: Tensor,
-        steps: int,
-        noises: Iterable[Tensor],
-        on_step: Callable[[Tensor], None] | None = None,
-    ) -> Tensor:
-        """Carries pictures (N, 3, H, W) in [0, 1] towards their conditions, by Eq. 2."""
-        self.prepare()
-        chain = [Step(self.preset.sampling_size, self.preset.sampling_noise)] * steps
-        energy = self.energy(conditions, owner)
-        return langevin(energy, pictures, chain, noises, bounded=True, on_step=on_step)
+    @abstractmethod
+    def embed(self, descriptions: Sequence[Description]) -> Tensor:
+        """One condition for each whole description: Enc(r) in Eq. 4 of Liu et al. (2021)."""
 
-    @torch.no_grad()
+    @abstractmethod
     def score(self, pictures: Tensor, conditions: Tensor, owner: Tensor) -> Tensor:
         """E(x | Enc(r)) of Eq. 4: the energy (M,) of picture `owner[m]` under condition m."""
-        self.prepare()
-        energies = []
-        for some, whose in zip(conditions.split(self.at_once), owner.split(self.at_once)):
-            used, place = whose.unique(return_inverse=True)
-            energies.append(self.network(pictures[used], self.network.styles(some), place).sum(1))
-        return torch.cat(energies)
 
-    def score_all(self, pictures: Tensor, conditions: Tensor) -> Tensor:
-        """The energy (N, M) of every picture under every condition."""
-        owner = torch.arange(len(pictures), device=self.device).repeat_interleave(len(conditions))
-        return self.score(pictures, conditions.repeat(len(pictures), 1), owner).view(len(pictures), -1)
+    @abstractmethod
+    def generate(
+        self, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor], on_step: Watcher | None = None
+    ) -> Tensor:
+        """Generation as in Section 3.4: Langevin steps from noise."""
 
-    def levels(self, pictures: Tensor) -> Tensor:
-        """Each picture's mean energy under the reference captions."""
-        return self.score_all(pictures, self.references).mean(1)
+    @abstractmethod
+    def redraw(
+        self, pictures: Tensor, attempt: int, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor]
+    ) -> Tensor:
+        """Editing as in Section 3.4: Langevin steps from the pictures. Each later try begins farther off."""

@@ -1,8 +1,10 @@
 """A relation model on the `pixels` engine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from functools import cached_property
 from itertools import batched, count
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,35 +13,45 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from wellposed.core.matching import Matcher
 from wellposed.core.model import working
 from wellposed.core.relation_model import Drawing, Edited, RelationModel
-from wellposed.core.results import Check
+from wellposed.core.results import Check, Verdict
 from wellposed.core.retrying import Text
 from wellposed.core.scene import Finding, Scene
 from wellposed.errors import InputError
+from wellposed.io.files import PathLike
 from wellposed.io.images import Picture, resized
 from wellposed.language.consistency import canonical
 from wellposed.language.description import Description
 from wellposed.language.edits import Edit
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.nn.fingerprints import fingerprint
 from wellposed.nn.layers import from_image, to_image
-from wellposed.pixels import checking
 from wellposed.pixels.abilities import require_redrawable, require_scorable
-from wellposed.pixels.embedding import TextEncoder
+from wellposed.pixels.annealed.engine import AnnealedEngine
+from wellposed.pixels.contrastive.checking import holding
+from wellposed.pixels.contrastive.embedding import TextEncoder
+from wellposed.pixels.contrastive.engine import ContrastiveEngine
 from wellposed.pixels.engine import Engine
-from wellposed.pixels.presets import Preset
+from wellposed.pixels.presets import AnnealedPreset, Preset
+from wellposed.pixels.reader import CellReader
 
 FRAMES = 30  # about how many steps of the sampling are recorded
 FAINT = 0.06  # an edit drops changes in a pixel up to this
 STRONG = 0.14  # and keeps whole those from this on
-KEPT = 0.6  # each further try at an edit starts from this share of the picture that the last one did
+
+type Question = tuple[int, Description]
+"""A picture's index, and what is asked of it."""
 
 
 class PixelModel(RelationModel):
     kind = "pixels"
     title = "A pixel model"
     engine: Engine
+    # Gives the verdicts. The energies cannot, since the sampler lowers them even with a smear of colour.
+    checker: CellReader | None = None
 
     def __init__(self, engine: Engine, info: dict[str, Any] | None = None, holistic: bool = False) -> None:
         super().__init__(engine, info)
@@ -48,23 +60,40 @@ class PixelModel(RelationModel):
     @classmethod
     def from_config(cls, config: dict[str, Any], vocabulary: Vocabulary, device: torch.device) -> Self:
         width, height = config["size"]
-        encoder = TextEncoder(config["text_encoder"], device) if config["text_encoder"] else None
-        engine = Engine(vocabulary, (width, height), Preset(**config["preset"]), config["embedding"], encoder)
+        engine: Engine
+        if "annealed" in config:
+            engine = AnnealedEngine(vocabulary, (width, height), AnnealedPreset(**config["annealed"]))
+        else:
+            encoder = TextEncoder(config["text_encoder"], device) if config["text_encoder"] else None
+            preset = Preset(**config["preset"])
+            engine = ContrastiveEngine(vocabulary, (width, height), preset, config["embedding"], encoder)
         return cls(engine, config.get("training"), config["holistic"])
 
+    @classmethod
+    def from_pretrained(cls, folder: PathLike, device: str | None = None) -> Self:
+        model = super().from_pretrained(folder, device)
+        if Path(folder, "reader").exists() or isinstance(model.engine, AnnealedEngine):
+            with working(model.device):
+                model.checker = CellReader.load(Path(folder, "reader"), model.vocabulary).to(model.device)
+        return model
+
+    def save_pretrained(self, folder: PathLike) -> None:
+        if self.checker is not None:
+            self.checker.save(Path(folder, "reader"))
+        super().save_pretrained(folder)
+
     def settings(self) -> dict[str, Any]:
-        embedding = self.engine.embedding
-        return {
-            "embedding": embedding.kind,
-            "text_encoder": embedding.encoder.name if embedding.encoder else None,
-            "holistic": self.holistic,
-            "preset": asdict(self.engine.preset),
-        }
+        return {**self.engine.settings(), "holistic": self.holistic}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return super().fingerprint + ("" if self.checker is None else fingerprint(self.checker))
 
     def as_holistic(self) -> PixelModel:
         """The baseline on the same weights. With one relation a caption, its training would be the same."""
         baseline = PixelModel(self.engine, self.info, holistic=True)
         baseline.domain = self.domain
+        baseline.checker = self.checker
         return baseline
 
     def understand(self, description: Text) -> Description:
@@ -85,18 +114,20 @@ class PixelModel(RelationModel):
     ) -> list[Drawing]:
         if annotate:
             raise InputError("A pixel model paints pixels, not objects, so it has no boxes or masks to give.")
-        most_clauses = max(len(clauses(description)) for description in wanted)
         drawings = []
-        for batch in batched(zip(wanted, rngs), max(1, self.engine.at_once // most_clauses)):
+        for batch in batched(zip(wanted, rngs), self._at_once(wanted)):
             descriptions, own_rngs = zip(*batch)
             conditions, owner = self.engine.conditions(descriptions, self.holistic)
             drawings += self._sample(conditions, owner, own_rngs, record)
         return drawings
 
+    def _at_once(self, wanted: Sequence[Description]) -> int:
+        return self.engine.pictures_at_once(max(len(clauses(description)) for description in wanted))
+
     def typical_pictures(self) -> list[Image.Image]:
         """Drawn from the training captions that it keeps, since it knows no list of objects."""
         pictures: list[Image.Image] = []
-        for conditions in self.engine.references.split(self.engine.at_once):
+        for conditions in self.engine.references.split(self.engine.pictures_at_once(1)):
             rngs = [np.random.default_rng(len(pictures) + index) for index in range(len(conditions))]
             owner = torch.arange(len(conditions), device=self.device)
             pictures += [drawing.image for drawing in self._sample(conditions, owner, rngs, record=False)]
@@ -105,13 +136,9 @@ class PixelModel(RelationModel):
     def _sample(
         self, conditions: Tensor, owner: Tensor, rngs: Sequence[np.random.Generator], record: bool
     ) -> list[Drawing]:
-        """Generation as in Section 3.4 of Liu et al. (2021): Langevin steps from noise."""
-        steps = self.engine.preset.sampling_steps
-        noises = self._noises(rngs)
-        start = self.engine.starts(next(noises))
         history: list[Tensor] = []
-        end = self.engine.sample(start, conditions, owner, steps, noises, history.append if record else None)
-        frames = history[: -1 : 1 + steps // FRAMES]
+        end = self.engine.generate(conditions, owner, self._noises(rngs), history.append if record else None)
+        frames = history[: -1 : 1 + len(history) // FRAMES]
         return [
             Drawing(to_image(picture), tuple(to_image(frame[index]) for frame in frames))
             for index, picture in enumerate(end)
@@ -127,21 +154,30 @@ class PixelModel(RelationModel):
         return torch.stack([from_image(resized(image, self.size)) for image in images]).to(self.device)
 
     def edits(self, image: Image.Image, edit: Edit, seed: int) -> Iterator[Edited]:
-        """Editing as in Section 3.4: Langevin steps from the picture."""
         self._require_present(image, edit)
         (check,) = self.check_each([image], [edit.wanted])
         if check.holds:
             yield Edited(image, check)
-        original = self._pictures([image])
-        conditions, owner = self.engine.conditions([canonical(edit.wanted, self.vocabulary)], self.holistic)
         for attempt in count():
-            noises = self._noises([np.random.default_rng([seed, attempt])])
-            # With so little noise a second chain would end alike, so each begins farther off.
-            start = original.lerp(self.engine.starts(next(noises)), 1 - KEPT**attempt)
-            end = self.engine.sample(start, conditions, owner, self.engine.preset.editing_steps, noises)
-            edited = _where_changed(image, original[0], end[0])
+            (edited,) = self.redraw([image], [edit.wanted], [seed], attempt)
             (check,) = self.check_each([edited], [edit.wanted])
             yield Edited(edited, check, ("drew the picture again, which may change any object",))
+
+    def redraw(
+        self, images: Sequence[Image.Image], wanted: Sequence[Description], seeds: Sequence[int], attempt: int
+    ) -> list[Image.Image]:
+        """One try at editing each picture so that its description holds. `edit` does this for one picture."""
+        edited = []
+        for batch in batched(zip(images, wanted, seeds), self._at_once(wanted)):
+            originals, descriptions, own_seeds = zip(*batch)
+            reworded = [canonical(description, self.vocabulary) for description in descriptions]
+            noises = self._noises([np.random.default_rng([seed, attempt]) for seed in own_seeds])
+            with working(self.device):
+                before = self._pictures(originals)
+                conditions, owner = self.engine.conditions(reworded, self.holistic)
+                after = self.engine.redraw(before, attempt, conditions, owner, noises)
+            edited += map(_where_changed, originals, before.cpu(), after.cpu())
+        return edited
 
     def _require_present(self, image: Image.Image, edit: Edit) -> None:
         """What is named with "the" must be there already."""
@@ -161,11 +197,55 @@ class PixelModel(RelationModel):
         checks = self._checks([image], [(0, description) for description in descriptions])
         return [Finding(check.holds, check.energy) for check in checks]
 
-    def _checks(self, images: Sequence[Image.Image], questions: list[checking.Question]) -> list[Check]:
+    def energies(self, image: Image.Image, descriptions: Sequence[Description]) -> list[float]:
+        """The energy of each description, with no verdict."""
+        questions = [(0, description) for description in descriptions]
+        energies = self._energies([image], questions)
+        return [energies[question] for question in questions]
+
+    def _energies(self, images: Sequence[Image.Image], questions: list[Question]) -> dict[Question, float]:
+        """Of each description, and of each of its clauses."""
+        groups = {
+            (index, description): [(index, clause) for clause in clauses(description)]
+            for index, description in questions
+        }
+        parts = [part for group in groups.values() for part in group]
+        asked = sorted(dict.fromkeys([*parts, *groups] if self.holistic else parts), key=lambda part: part[0])
+        with working(self.device):
+            owner = torch.tensor([index for index, _ in asked], device=self.device)
+            conditions = self.engine.embed([description for _, description in asked])
+            energies = dict(zip(asked, self.engine.score(self._pictures(images), conditions, owner).tolist()))
+        sums = {question: sum(energies[part] for part in group) for question, group in groups.items()}
+        return sums | energies
+
+    def _checks(self, images: Sequence[Image.Image], questions: list[Question]) -> list[Check]:
+        """The energies are the paper's, and the verdicts are the reader's."""
         if not questions:
             return []
+        energies = self._energies(images, questions)
         with working(self.device):
-            return checking.check(self.engine, self._pictures(images), questions, self.holistic)
+            found = self._verdicts(images, questions)
+        checks = []
+        for (index, description), verdicts in zip(questions, found):
+            scored = (
+                replace(verdict, energy=energies[index, clause], objects=())
+                for verdict, clause in zip(verdicts, clauses(description), strict=True)
+            )
+            checks.append(Check(tuple(scored), energies[index, description]))
+        return checks
+
+    def _verdicts(self, images: Sequence[Image.Image], questions: list[Question]) -> list[Sequence[Verdict]]:
+        words = self.vocabulary
+        if self.checker is not None:
+            matchers = [Matcher(scene, words) for scene in self.checker.read(images)]
+            return [matchers[index].check(description).verdicts for index, description in questions]
+        assert isinstance(self.engine, ContrastiveEngine)
+        parts = [(index, clause) for index, description in questions for clause in clauses(description)]
+        holds = holding(self.engine, self._pictures(images), parts)
+        return [
+            [Verdict(words.text(clause), holds[index, clause], 0.0) for clause in clauses(description)]
+            for index, description in questions
+        ]
 
 
 def _where_changed(image: Image.Image, before: Tensor, after: Tensor) -> Image.Image:

@@ -44,7 +44,35 @@ class Preset:
     sampling_noise: float = 0.001
 
 
-PRESETS = {
+@dataclass(frozen=True)
+class AnnealedPreset:
+    """Energies that know the noise level. Levels are standard deviations, for pixels in [0, 1]."""
+
+    side: int = 64
+    filters: int = 64  # of the denoiser's first layers
+    relation_filters: int = 48
+    dropout: float = 0.1  # in the relations' network
+
+    steps: int = 10_000
+    batch: int = 256
+    relation_batch: int = 128  # of those pictures, how many also teach the relations
+    rate: float = 3e-3
+    review_size: int = 32  # a quarter of the held-out pictures that the finished model is scored on
+
+    sampling_steps: int = 80
+    highest: float = 2.0  # the level at which generation starts
+    editing_level: float = 0.6  # and the first try at an edit
+    lowest: float = 0.05  # below this level nothing is left to decide, so the steps are few
+    pull: float = 0.3  # the share of the noise that a step removes
+    weight: float = 4.0  # of the relations' energies, against the shared one
+    limit: float = 10.0  # on the norm of their gradient, in units of 1 / level
+    enough: float = 1.0  # a relation's energy levels off below minus this
+    crowding: float = 0.5  # the cost of more objects
+    mirror: bool = True
+
+
+PRESETS: dict[str, Preset | AnnealedPreset] = {
+    "annealed": AnnealedPreset(),
     "paper": Preset(),
     "small": Preset(
         side=32,
@@ -77,9 +105,9 @@ PRESETS = {
 }
 
 
-def choose_preset(preset: str | Preset) -> Preset:
+def choose_preset(preset: str | Preset | AnnealedPreset) -> Preset | AnnealedPreset:
     if not isinstance(preset, str):
         return preset
     if preset not in PRESETS:
-        raise InputError(f"The preset must be {' or '.join(PRESETS)}, not {preset!r}.")
+        raise InputError(f"The preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
     return PRESETS[preset]

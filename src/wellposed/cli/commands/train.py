@@ -41,8 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("pixels").add_argument
     add(
         "--preset",
-        choices=["small", "paper"],
-        help="32 px for a CPU, or the authors' 128 px (default: small)",
+        choices=["small", "annealed", "paper"],
+        help="32 px for a CPU, 64 px for a GPU, or the authors' 128 px (default: small)",
     )
     add(
         "--embedding",

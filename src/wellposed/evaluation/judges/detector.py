@@ -116,13 +116,18 @@ class DetectorJudge:
         detector = self.network.detector
         inspector = self.network.inspector
         pictures = to_float(pictures.to(self.device))
-        for picture, cells in zip(pictures, detector(pictures).cpu()):
-            places, found = _centres(cells)
-            positions = world.studio.camera.unproject(places, found[:, 3].numpy(), world.estimated_axis)
-            crops = inspector.crops(picture[None], positions)
-            logits = (inspector(crops) + inspector(crops.flip(3))).cpu() + found[:, 4:]
-            attributes = [tuple(row) for row in detector.coder.best(logits).tolist()]
-            yield Estimate(world, attributes, places, positions, world.same_stack(positions))
+        places, found = zip(*map(_centres, detector(pictures).cpu()))
+        positions = [
+            world.studio.camera.unproject(pixels, cells[:, 3].numpy(), world.estimated_axis)
+            for pixels, cells in zip(places, found)
+        ]
+        counts = [len(cells) for cells in found]
+        owner = torch.repeat_interleave(torch.tensor(counts)).to(self.device)
+        crops = inspector.crops(pictures[owner], np.concatenate(positions))
+        logits = (inspector(crops) + inspector(crops.flip(3))).cpu() + torch.cat(found)[:, 4:]
+        for kinds, pixels, where in zip(detector.coder.best(logits).split(counts), places, positions):
+            attributes = [tuple(row) for row in kinds.tolist()]
+            yield Estimate(world, attributes, pixels, where, world.same_stack(where))
 
 
 def _centres(cells: Tensor) -> tuple[np.ndarray, Tensor]:

@@ -2,15 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from wellposed.core.relation_model import RelationModel
+from wellposed.core.relation_model import BATCH, RelationModel
 from wellposed.core.results import Result
-from wellposed.core.retrying import RETRIES
+from wellposed.core.retrying import RETRIES, Draw, until_right
+from wellposed.core.retrying import Request as Try
 from wellposed.errors import InputError, first_line
 from wellposed.evaluation.judges.detector import SCREEN_DIRECTIONS, DetectorJudge, Estimate
 from wellposed.evaluation.judges.judge import Judge, Sight
@@ -23,6 +27,7 @@ from wellposed.fitting.cluster import Cluster
 from wellposed.io.images import resized
 from wellposed.language.description import Description, Thing
 from wellposed.language.variations import clauses, inverted, is_reversible, misnamed
+from wellposed.pixels.model import PixelModel
 from wellposed.worlds.world import MARGIN
 
 log = logging.getLogger("wellposed")
@@ -68,8 +73,9 @@ class Trial:
     def _judged(self, outcomes: list[Outcome]) -> tuple[list[dict[str, bool]], Sequence[Sight]]:
         cases = []
         sights = self.judge.see([outcome.final.image for outcome in outcomes])
-        for (request, final, first), sight in zip(outcomes, sights):
-            at_first = sight if first is final else self.judge.see([first.image])[0]
+        retried = iter(self.judge.see([first.image for _, final, first in outcomes if final.tries > 1]))
+        for (request, final, _), sight in zip(outcomes, sights):
+            at_first = next(retried) if final.tries > 1 else sight
             case = {"accuracy": sight.accepts(request), "first_try": at_first.accepts(request)}
             if isinstance(sight, Estimate):
                 case["full_margin"] = sight.accepts(request, MARGIN)
@@ -101,10 +107,10 @@ class Trial:
         return list(self.cluster.progress(results, "generation", len(mine)))
 
     def _generated(self, requests: list[Description]) -> list[Outcome]:
+        mine, seed = self._mine(requests)
         outcomes = []
-        for request, final in zip(self._mine(requests)[0], self._generate(requests)):
-            first = final if final.tries == 1 else self.model.generate(request, seed=final.seed, retries=0)[0]
-            outcomes.append(Outcome(request, final, first))
+        for batch in self.cluster.progress(list(batched(enumerate(mine, seed), BATCH)), "generation"):
+            outcomes += _outcomes(self.model.draw_once, batch)
         return outcomes
 
     def generation(self, test: TestSet, true_spread: np.ndarray | None) -> Scores:
@@ -128,23 +134,41 @@ class Trial:
     def editing(self, test: TestSet) -> Scores:
         """Each request inverts all of a picture's relations. Those already accepted are left out."""
         own, images = self._own(test)
+        asked = {}
+        for index, before in zip(own, self.judge.see(images)):
+            if is_reversible(test.descriptions[index], test.vocabulary):
+                request = inverted(test.descriptions[index], test.vocabulary)
+                if not before.accepts(request):
+                    asked[self.seed + index] = request
+        pictures = dict(enumerate(images, self.seed + own.start))
+        edit_all = self._edited_together if isinstance(self.model, PixelModel) else self._edited_in_turn
+        outcomes = edit_all(asked, pictures)
+        refusal = {"accuracy": False, "first_try": False, "own_check": False}
+        return self._shares(self._judged(outcomes)[0] + [refusal] * (len(asked) - len(outcomes)))
+
+    def _edited_in_turn(self, asked: dict[int, Description], pictures: dict[int, Image.Image]) -> list[Outcome]:
+        """Both are keyed by seed. An edit that the model refuses has no outcome."""
         outcomes = []
-        refused = []
-        pictures = zip(own, images, self.judge.see(images))
-        for index, image, before in self.cluster.progress(pictures, "editing", len(own)):
-            if not is_reversible(test.descriptions[index], test.vocabulary):
-                continue
-            request = inverted(test.descriptions[index], test.vocabulary)
-            if before.accepts(request):
-                continue
-            try:
-                final = self.model.edit(image, request, seed=self.seed + index)
-            except InputError:
-                refused.append({"accuracy": False, "first_try": False, "own_check": False})
-                continue
-            first = final if final.tries < 2 else self.model.edit(image, request, seed=final.seed, retries=0)
-            outcomes.append(Outcome(request, final, first))
-        return self._shares(self._judged(outcomes)[0] + refused)
+        for seed, request in self.cluster.progress(asked.items(), "editing"):
+            with suppress(InputError):
+                edit = partial(self.model.edit, pictures[seed], request, seed=seed)
+                final = edit()
+                outcomes.append(Outcome(request, final, final if final.tries < 2 else edit(retries=0)))
+        return outcomes
+
+    def _edited_together(self, asked: dict[int, Description], pictures: dict[int, Image.Image]) -> list[Outcome]:
+        """The same tries in batches, since a pixel model's Langevin steps are slow for one picture at a time."""
+        model = self.model
+        assert isinstance(model, PixelModel)
+
+        def redraw(tries: list[Try], attempt: int) -> list[Result]:
+            seeds = [seed for seed, _ in tries]
+            wanted = [asked[seed] for seed in seeds]
+            images = model.redraw([pictures[seed] for seed in seeds], wanted, seeds, attempt)
+            checks = model.check_each(images, wanted)
+            return [Result(image, "", seed, check) for image, seed, check in zip(images, seeds, checks)]
+
+        return _outcomes(redraw, list(asked.items())) if asked else []
 
     def frechet(self, tests: list[TestSet]) -> Scores | None:
         """Half of the true pictures against the other half, and against pictures of that half's objects."""
@@ -170,6 +194,20 @@ class Trial:
         groups = (reference[own.start : own.stop], drawn, other[own.start : own.stop])
         base, ours, theirs = (np.array(self.cluster.gather(features(group))) for group in groups)
         return {"n": count, "generated": frechet_distance(base, ours), "true": frechet_distance(base, theirs)}
+
+
+def _outcomes(draw: Draw[Result], requests: Sequence[tuple[int, Description]]) -> list[Outcome]:
+    """Runs the retry loop on requests with their seeds, and keeps the first tries too."""
+    firsts: list[Result] = []
+
+    def remembering(tries: list[Try], attempt: int) -> Sequence[Result]:
+        results = draw(tries, attempt)
+        if attempt == 0:
+            firsts.extend(results)
+        return results
+
+    finals = until_right(remembering, [Try(*request) for request in requests], RETRIES)
+    return [Outcome(request, final, first) for (_, request), final, first in zip(requests, finals, firsts)]
 
 
 def _with_others(named: Description, seen: Iterable[Thing], most: int) -> Description:

@@ -13,6 +13,7 @@ from wellposed.evaluation.shares import share
 from wellposed.fitting.cluster import Cluster
 from wellposed.language.description import Description
 from wellposed.language.variations import converse, inverted, is_reversible
+from wellposed.pixels.model import PixelModel
 
 type Scores = dict[str, Any]
 type Reader = Callable[[Image.Image, list[Description]], Sequence[tuple[bool, float]]]
@@ -23,6 +24,8 @@ def model_reader(model: RelationModel) -> Reader:
     """It reads any picture, even of another world, so that a zero-shot test is possible."""
 
     def read(image: Image.Image, descriptions: list[Description]) -> list[tuple[bool, float]]:
+        if isinstance(model, PixelModel):  # as in the paper, its energies rank without its reader's help
+            return [(False, energy) for energy in model.energies(image, descriptions)]
         return [(not holds, energy) for holds, energy in model.match(image, descriptions)]
 
     return read

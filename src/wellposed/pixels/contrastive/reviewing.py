@@ -1,6 +1,6 @@
-"""Scores a pixel model's averaged weights on held-out pictures, and sets the threshold of their verdicts."""
+"""Scores a pixel model's averaged weights on held-out pictures."""
 
-from itertools import batched
+from itertools import batched, repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +14,15 @@ from wellposed.io.images import grid, write_png
 from wellposed.language.description import Description
 from wellposed.language.variations import affirmed, clauses, twin
 from wellposed.nn.layers import to_float, to_image
-from wellposed.pixels.engine import REFERENCES, Engine
+from wellposed.pixels.contrastive.engine import ContrastiveEngine
+from wellposed.pixels.engine import REFERENCES
 
 SHOWN = 12
-# Twins may be true by chance, so losing a true caption counts for this many times more than admitting a twin.
-WEIGHT_OF_TRUE = 3
 
 
 class Review:
     def __init__(
-        self, engine: Engine, held_out: Dataset, holistic: bool, cluster: Cluster, folder: Path
+        self, engine: ContrastiveEngine, held_out: Dataset, holistic: bool, cluster: Cluster, folder: Path
     ) -> None:
         self.engine = engine
         self.holistic = holistic
@@ -39,10 +38,8 @@ class Review:
         """How often a caption beats its twin, and how far samples are from the held-out pictures."""
         engine = self.engine
         engine.references.copy_(engine.embedding((self.stated * REFERENCES)[:REFERENCES]))
-        levels = engine.levels(self.pictures)
-        true = self._energies(self.stated) - levels
-        false = self._energies(self.twins) - levels
-        engine.threshold.copy_(_best_threshold(true, false))
+        true = self._energies(self.stated)
+        false = self._energies(self.twins)
         drawn = self._samples()
         if self.cluster.leads:
             rows = {f"step {step}": drawn, "held out, with the same captions": self.pictures}
@@ -58,22 +55,12 @@ class Review:
 
     def _samples(self) -> Tensor:
         engine = self.engine
-        steps = engine.preset.sampling_steps
         samples = []
         for captions in batched(self.captions[: engine.preset.review_size], engine.at_once):
-            start = engine.starts(torch.randn(len(captions), *self.pictures.shape[1:]).to(engine.device))
-            noises = (torch.randn(start.shape).to(start) for _ in range(steps))
-            conditions, owner = engine.conditions(captions, self.holistic)
-            samples.append(engine.sample(start, conditions, owner, steps, noises))
+            shape = (len(captions), *self.pictures.shape[1:])
+            noises = (torch.randn(size).to(engine.device) for size in repeat(shape))
+            samples.append(engine.generate(*engine.conditions(captions, self.holistic), noises))
         return torch.cat(samples)
-
-
-def _best_threshold(true: Tensor, false: Tensor) -> Tensor:
-    """The energy that best parts the two, halfway between its neighbours."""
-    ordered = torch.cat([true, false]).sort()
-    gains = torch.where(ordered.indices < len(true), WEIGHT_OF_TRUE, -1).cumsum(0)
-    last_admitted = int(gains.argmax())
-    return ordered.values[last_admitted : last_admitted + 2].mean()
 
 
 def _distance(drawn: Tensor, real: Tensor) -> float:

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wellposed.pixels.modulation import modulate
+from wellposed.pixels.contrastive.modulation import modulate
 from wellposed.pixels.presets import Preset
 
 

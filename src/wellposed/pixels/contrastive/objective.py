@@ -15,7 +15,8 @@ from wellposed.fitting.cluster import Cluster
 from wellposed.language.description import Description
 from wellposed.language.variations import twin, vaguer
 from wellposed.nn.layers import jitter_colors, to_float
-from wellposed.pixels.engine import Energy, Engine
+from wellposed.pixels.contrastive.engine import ContrastiveEngine
+from wellposed.pixels.engine import Energy
 
 LARGEST_ENERGY = 10.0  # the squared energies hold a healthy model's far below this
 UNSAID_SHARE = 0.04  # the share of attributes left unsaid, so that users may leave them unsaid too
@@ -37,7 +38,7 @@ class Replay(nn.Module):
         # The samples' energy above the true pictures': lately, and at best.
         self.register_buffer("gaps", torch.ones(2))
 
-    def draw(self, number: int, engine: Engine) -> Tensor:
+    def draw(self, number: int, engine: ContrastiveEngine) -> Tensor:
         """Starts for so many chains: mostly earlier samples, and some fresh noise."""
         filled = min(int(self.added), len(self.pictures))
         old = to_float(self.pictures[torch.randint(max(1, filled), (number,))])
@@ -73,7 +74,7 @@ def _augmented(pictures: Tensor) -> Tensor:
 
 
 def contrastive_divergence(
-    engine: Engine,
+    engine: ContrastiveEngine,
     replay: Replay,
     pictures: Tensor,
     captions: Sequence[Description],
@@ -108,7 +109,7 @@ class Part(NamedTuple):
 
 
 def _part(
-    engine: Engine,
+    engine: ContrastiveEngine,
     true: Tensor,
     starts: Tensor,
     said: list[Description],
@@ -160,7 +161,7 @@ def _per_picture(energy: Energy, pictures: Tensor, owner: Tensor) -> Tensor:
 
 
 def _mismatch(
-    engine: Engine, true: Tensor, positive: Tensor, twins: list[Description], holistic: bool
+    engine: ContrastiveEngine, true: Tensor, positive: Tensor, twins: list[Description], holistic: bool
 ) -> Tensor:
     """The cross-entropy of choosing a picture's caption over its twin."""
     conditions, owner = engine.conditions(twins, holistic)
@@ -168,7 +169,9 @@ def _mismatch(
     return F.softplus(gap / TEMPERATURE).mean()
 
 
-def _denoising_error(engine: Engine, energy: Energy, true: Tensor, noises: Iterator[Tensor]) -> Tensor:
+def _denoising_error(
+    engine: ContrastiveEngine, energy: Energy, true: Tensor, noises: Iterator[Tensor]
+) -> Tensor:
     """From part of the way to a chain's start, one step should lead back towards the true picture."""
     level = torch.rand(len(true), 1, 1, 1).to(true)
     astray = true.lerp(engine.starts(next(noises)), level) + 0.03 * level * next(noises)

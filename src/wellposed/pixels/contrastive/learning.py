@@ -12,12 +12,12 @@ from wellposed.fitting.checkpoint import Run
 from wellposed.fitting.trainer import Stage, Trainer, constant, rise_and_fall, seeded
 from wellposed.language.variations import affirmed
 from wellposed.nn.layers import to_float
-from wellposed.pixels.engine import Engine
-from wellposed.pixels.objective import Replay, contrastive_divergence
-from wellposed.pixels.reviewing import Review
+from wellposed.pixels.contrastive.engine import ContrastiveEngine
+from wellposed.pixels.contrastive.objective import Replay, contrastive_divergence
+from wellposed.pixels.contrastive.reviewing import Review
 
 
-def stage_for(engine: Engine) -> Stage:
+def stage_for(engine: ContrastiveEngine) -> Stage:
     preset = engine.preset
     schedule = rise_and_fall if preset.muon else constant
     return Stage(
@@ -26,8 +26,8 @@ def stage_for(engine: Engine) -> Stage:
 
 
 def learn(
-    engine: Engine,
-    live: Engine,
+    engine: ContrastiveEngine,
+    live: ContrastiveEngine,
     data: Dataset,
     held_out: Dataset,
     holistic: bool,

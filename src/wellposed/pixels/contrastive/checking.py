@@ -1,4 +1,4 @@
-"""Verdicts from energies. Liu et al. (2021) only rank descriptions by energy, which has no fixed zero."""
+"""Verdicts from energies alone, for a model that was saved before pixel models had a reader."""
 
 from collections.abc import Iterable, Sequence
 from itertools import repeat
@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from wellposed.core.domain import are_plain, contrast
-from wellposed.core.results import Check, Verdict
 from wellposed.language.description import Description, Fact, Thing, compatible
-from wellposed.language.variations import clauses, inverted, is_reversible
+from wellposed.language.variations import inverted, is_reversible
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.pixels.engine import Engine
+from wellposed.pixels.contrastive.engine import ContrastiveEngine
 
 # How much naming its things may add to a true clause's energy. The loss sets true and false about 1 apart.
 MARGIN = 0.4
@@ -19,33 +18,21 @@ SETTLING = 0.3  # the steps for which a picture settles, as a share of an edit's
 ANY_OBJECT = Description((Thing(),))
 
 type Question = tuple[int, Description]
-"""A picture's index, and what is asked of it."""
+"""A picture's index, and a clause."""
 
 
-def check(engine: Engine, pictures: Tensor, questions: Sequence[Question], holistic: bool) -> list[Check]:
-    """The energies are the paper's, of the picture as it is. The verdicts are of the settled picture."""
-    parts = [(index, clause) for index, description in questions for clause in clauses(description)]
-    energies = _energies(engine, pictures, [*questions, *parts] if holistic else parts)
-    holds = _holding(engine, pictures, parts)
-    checks = []
-    for index, description in questions:
-        verdicts = tuple(
-            Verdict(engine.vocabulary.text(clause), holds[index, clause], energies[index, clause])
-            for clause in clauses(description)
-        )
-        total = energies[index, description] if holistic else sum(verdict.energy for verdict in verdicts)
-        checks.append(Check(verdicts, total))
-    return checks
-
-
-def _energies(engine: Engine, pictures: Tensor, questions: Iterable[Question]) -> dict[Question, float]:
+def _energies(
+    engine: ContrastiveEngine, pictures: Tensor, questions: Iterable[Question]
+) -> dict[Question, float]:
     distinct = list(dict.fromkeys(questions))
     owner = torch.tensor([index for index, _ in distinct], device=engine.device)
     conditions = engine.embed([description for _, description in distinct])
     return dict(zip(distinct, engine.score(pictures, conditions, owner).tolist()))
 
 
-def _holding(engine: Engine, pictures: Tensor, questions: Sequence[Question]) -> dict[Question, bool]:
+def holding(
+    engine: ContrastiveEngine, pictures: Tensor, questions: Sequence[Question]
+) -> dict[Question, bool]:
     """A clause holds if its energy is low, below its opposite's, and near that of its unnamed form."""
     words = engine.vocabulary
     settled = _settled(engine, pictures)
@@ -69,7 +56,7 @@ def _holding(engine: Engine, pictures: Tensor, questions: Sequence[Question]) ->
     return {question: holds(*question) for question in dict.fromkeys(questions)}
 
 
-def _settled(engine: Engine, pictures: Tensor) -> Tensor:
+def _settled(engine: ContrastiveEngine, pictures: Tensor) -> Tensor:
     """The pictures in the training pictures' light, after some steps towards any objects at all.
 
     The sampler lowers the very energy that the check reads, and can do so with a smear of colour that is no
@@ -96,7 +83,7 @@ def _settled(engine: Engine, pictures: Tensor) -> Tensor:
     return torch.cat(ends)
 
 
-def _are_empty(engine: Engine, pictures: Tensor, settled: Tensor) -> Tensor:
+def _are_empty(engine: ContrastiveEngine, pictures: Tensor, settled: Tensor) -> Tensor:
     """No caption is of an empty floor, so its energies mean nothing, and settling may paint objects on it."""
     _, spread = engine.moments
     contrast_of_objects = contrast(settled).clamp(min=spread.max())

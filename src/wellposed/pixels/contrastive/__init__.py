@@ -1,0 +1,1 @@
+"""The paper's own recipe: residual towers, trained by contrastive divergence."""

@@ -1,0 +1,105 @@
+"""The reader that gives a pixel model's verdicts. It shares no weights with the energies or with any judge."""
+
+from collections.abc import Sequence
+from itertools import batched
+from pathlib import Path
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from wellposed.core.datasets import Dataset
+from wellposed.core.scene import Finding, Scene, SeenObject
+from wellposed.fitting.trainer import Stage, Trainer, seeded
+from wellposed.io import storage
+from wellposed.io.images import resized, working_size
+from wellposed.language.vocabulary import Vocabulary
+from wellposed.nn.layers import from_image, jitter_colors
+from wellposed.pixels.annealed.examples import Examples, caption_loss
+from wellposed.pixels.annealed.relations import Cells, Relations
+
+KIND = "pixel-reader"
+SIDE = 64
+FILTERS = 32
+BATCH = 32
+MOST_STEPS = 3000
+CANDIDATES = 16  # cells
+LEAST_MASS = 0.1  # a whole object has about 1
+SURE = 0.5  # the probability from which an attribute's value holds
+
+
+class CellReader(nn.Module):
+    """Its scenes hold the cells of most mass, so an object may be in one more than once.
+
+    That does no harm to what a pixel model may be asked: things that could be one object stand in a relation,
+    and none holds between two cells of one object.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.size = size
+        self.network = Relations(vocabulary, FILTERS, dropout=0.1)
+
+    @classmethod
+    def load(cls, folder: Path, vocabulary: Vocabulary) -> Self:
+        config = storage.read_config(folder, KIND)
+        with storage.building(folder):
+            width, height = config["size"]
+            reader = cls(vocabulary, working_size(width, height, SIDE))
+        storage.load_weights(folder, reader)
+        return reader
+
+    def save(self, folder: Path) -> None:
+        storage.save_model(folder, KIND, {"size": self.size}, self)
+
+    @torch.no_grad()
+    def read(self, images: Sequence[Image.Image]) -> list[Scene]:
+        scenes: list[Scene] = []
+        for batch in batched(images, BATCH):
+            pictures = torch.stack([from_image(resized(image, self.size)) for image in batch])
+            cells = self.network(*_inputs(pictures.to(self.network.stem.weight.device)))
+            scenes += (self._scene(Cells(*parts)) for parts in zip(*(part.cpu() for part in cells)))
+        return scenes
+
+    def _scene(self, cells: Cells) -> Scene:
+        """`cells` are one picture's. The objects have no places, since no verdict needs them."""
+        words = self.vocabulary
+        masses, chosen = cells.mass.exp().topk(min(CANDIDATES, len(cells.mass)))
+        chosen = chosen[masses > LEAST_MASS]
+        values = [(attribute, value) for attribute, names in words.attributes.items() for value in names]
+        objects = []
+        for named in cells.named[chosen]:
+            findings = dict(zip(values, map(Finding, (named.exp() > SURE).tolist(), (-named).tolist())))
+            objects.append(SeenObject({}, 0, 0, (0, 0, 0, 0), findings))
+        odds = cells.related[:, chosen][:, :, chosen].logit(1e-6)
+        return Scene(tuple(objects), dict(zip(words.relations, odds.numpy())))
+
+
+def _inputs(pictures: Tensor) -> tuple[Tensor, Tensor]:
+    """The pictures without their mean colour, and a noise level that says nothing."""
+    return pictures - pictures.mean((2, 3), keepdim=True), pictures.new_ones(len(pictures))
+
+
+def reading_stage(energy_steps: int) -> Stage:
+    return Stage("read", min(MOST_STEPS, energy_steps), 4e-3, decay=0.05)
+
+
+def learn_to_read(data: Dataset, vocabulary: Vocabulary, batch: int, trainer: Trainer) -> CellReader:
+    batch = max(BATCH, batch)
+    size = working_size(*data.size, SIDE)
+    with seeded(trainer.seed, "reader"):
+        reader = CellReader(vocabulary, size).to(trainer.cluster.device)
+    examples = Examples(data.at_size(size), reader.network)
+
+    def loss() -> Tensor:
+        pictures, conditions = examples.draw(batch, examples.generator())
+        # Drawn pictures are softer than true ones, the more so if they were drawn small.
+        blurred = F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
+        softened = pictures.lerp(blurred, torch.rand(batch, 1, 1, 1).square().to(pictures))
+        return caption_loss(reader.network, *_inputs(jitter_colors(softened, 0.5)), conditions)
+
+    trainer.fit("read", reader, loss)
+    return reader.requires_grad_(False)
