@@ -2,19 +2,22 @@
 
 The authors' way is float32 in the default memory layout, with one pass a relation, the spectral norms
 computed in every pass, each convolution apart from its pooling, and the blocks' scale, shift and swish as
-separate operations. Both ways use the same random weights.
+separate operations. Both ways use the same random weights, and take turns.
 """
 
 import json
 import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
+from itertools import repeat
 from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 
 import wellposed
+from wellposed.core.langevin import Step, langevin
 from wellposed.fitting.cluster import Cluster
 from wellposed.fitting.trainer import seeded
 from wellposed.io import storage
@@ -28,7 +31,8 @@ from wellposed.pixels.contrastive.objective import Replay, contrastive_divergenc
 from wellposed.pixels.presets import PRESETS
 
 TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
-STEPS = 4
+PAPER = PRESETS["paper"]
+WORDS = directed_only(Vocabulary.load("clevr"))
 
 
 @contextmanager
@@ -49,10 +53,23 @@ def authors_way():
         x = scale * F.group_norm(x, 32, width, 0 * width) + shift
         return x * x.sigmoid()
 
+    def descend(engine, pictures, conditions, owner, steps, noises, on_step=None):
+        with torch.no_grad():
+            engine.prepare()
+            each = torch.arange(len(pictures), device=engine.device)
+            relations = conditions.unflatten(0, (len(pictures), -1)).unbind(1)
+            energies = [engine.energy(relation, each) for relation in relations]
+
+        def energy(x, level):
+            return sum(term(x, level) for term in energies) / len(energies)
+
+        return langevin(energy, pictures, steps, noises, bounded=True)
+
     with (
         patch.object(Filter, "forward", forward),
         patch.object(network, "modulate", modulate),
         patch.object(engines, "has_bfloat16", lambda _: False),
+        patch.object(engines.ContrastiveEngine, "descend", descend),
     ):
         yield
 
@@ -72,51 +89,77 @@ def agreement(first, second):
     }
 
 
-def measure():
-    device = storage.choose_device()
-    words = directed_only(Vocabulary.load("clevr"))
-    description = parse(TEXT, words)
-    single = parse(TEXT.partition(".")[0], words)
+def paper_engine(device):
     with seeded("speed"):
-        engine = engines.ContrastiveEngine(words, (128, 128), PRESETS["paper"]).to(device)
-        picture = torch.rand(1, 3, 128, 128).to(device)
-    for _ in range(100):
+        engine = engines.ContrastiveEngine(WORDS, (128, 128), PAPER).to(device)
+    for _ in range(30):
         engine.network.track_spectral_norm()
+    return engine
+
+
+def random_pictures(count, device):
+    with seeded("pictures"):
+        return torch.rand(count, 3, 128, 128).to(device)
+
+
+def sample(engine, text, steps):
+    """How far so many Langevin steps without noise move one picture."""
+    picture = random_pictures(1, engine.device)
     with torch.no_grad():
-        conditions, owner = engine.conditions([description], False)
+        conditions, owner = engine.conditions([parse(text, WORDS)], False)
+    chain = [Step(PAPER.sampling_size, 0.0)] * steps
+    return engine.descend(picture, conditions, owner, chain, repeat(picture)) - picture
 
-    def gradients(groups, steps):
-        with torch.no_grad():
-            engine.prepare()
-            energies = [engine.energy(conditions[group], owner[group]) for group in groups]
-        for _ in range(steps):
-            x = picture.clone().requires_grad_()
-            total = sum(torch.autograd.grad(energy(x, 0.0).sum(), x)[0] for energy in energies)
-        return total / len(energies)
 
-    def train(chain):
-        """One picture's share of a training step. Returns the weights' gradient."""
-        engine.preset = replace(PRESETS["paper"], chain=chain)
-        engine.zero_grad()
-        with seeded("step"):
-            for part in contrastive_divergence(
-                engine, Replay(1, engine.size).to(device), picture, [single], False, Cluster()
-            ):
-                part.backward()
-        return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
+def train(engine, batch, chain):
+    """The weights' gradient in one training step."""
+    engine.preset = replace(PAPER, chain=chain)
+    engine.zero_grad()
+    pictures = random_pictures(batch, engine.device)
+    captions = [parse(TEXT.partition(".")[0], WORDS)] * batch
+    replay = Replay(1, engine.size).to(engine.device)
+    with seeded("step"):
+        for part in contrastive_divergence(engine, replay, pictures, captions, False, Cluster()):
+            part.backward()
+    return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
 
+
+def whole_chain(work, timed_steps, steps, device):
+    """The seconds that `work(steps)` takes, from a run of one step and a run of `timed_steps` more."""
+    short, result = timed(lambda: work(1), device)
+    long, _ = timed(lambda: work(1 + timed_steps), device)
+    return short + (long - short) / timed_steps * (steps - 1), result
+
+
+def paper_sampler_seconds(text=TEXT, timed_steps=3, device=None):
+    """The seconds that one picture of `text` takes in the authors' way, scaled up from a few of its steps."""
+    engine = paper_engine(storage.choose_device(device))
+    work = partial(sample, engine, text)
+    with authors_way():
+        work(1)
+        return whole_chain(work, timed_steps, PAPER.sampling_steps, engine.device)[0]
+
+
+def measure():
+    """Seconds for a picture of three relations, and for each picture of a training step."""
+    engine = paper_engine(storage.choose_device())
+    device = engine.device
+    timed_steps, batch = (4, 2) if device.type == "cpu" else (PAPER.chain - 1, PAPER.batch)
+    works = {
+        "sampling": (partial(sample, engine, TEXT), PAPER.sampling_steps, 1),
+        "training": (partial(train, engine, batch), PAPER.chain, batch),
+    }
     results = {}
-    found = {}
-    for name, way, groups in [("ours", nullcontext, [[0, 1, 2]]), ("authors", authors_way, [[0], [1], [2]])]:
-        with way():
-            gradients(groups, 1)
-            sampling, pixels = timed(lambda groups=groups: gradients(groups, STEPS), device)
-            weights = train(1)
-            training, _ = timed(lambda: train(PRESETS["paper"].chain), device)
-        results[name] = {"step_per_relation": sampling / STEPS / 3, "training_per_picture": training}
-        found[name] = (pixels, weights)
-    for index, what in enumerate(("pixel_gradient", "weight_gradient")):
-        results[what] = agreement(found["ours"][index], found["authors"][index])
+    for what, (work, steps, pictures) in works.items():
+        seconds = {}
+        gradients = []
+        for name, way in {"ours": nullcontext, "authors": authors_way}.items():
+            with way():
+                work(1)
+                total, gradient = whole_chain(work, timed_steps, steps, device)
+            seconds[name] = total / pictures
+            gradients.append(gradient)
+        results[what] = {**seconds, "ratio": seconds["authors"] / seconds["ours"], **agreement(*gradients)}
     return results | {
         "device": str(device),
         "threads": torch.get_num_threads(),
@@ -124,21 +167,25 @@ def measure():
     }
 
 
-def measure_small():
-    """Seconds for `blocks-pixels`, with two relations and any retries."""
-    model = wellposed.load("blocks-pixels")
-    text = "a red cube on a blue cube on a green cube"
+def measure_bundled(name, text, changed, many):
+    """Seconds, with any retries."""
+    model = wellposed.load(name)
     picture = model.generate(text)[0].image
     works = {
         "generate 1": lambda: model.generate(text, seed=1),
-        "generate 50": lambda: model.generate(text, 50),
-        "generate 500": lambda: model.generate(text, 500),
-        "edit": lambda: model.edit(picture, "a blue cube on a red cube"),
+        f"generate {many}": lambda: model.generate(text, many),
+        "edit": lambda: model.edit(picture, changed),
         "check": lambda: model.check(picture, text),
-        "rank 2,400": lambda: model.rank(picture, [text] * 2400),
     }
     return {name: timed(work, model.device)[0] for name, work in works.items()}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"paper": measure(), "small": measure_small()}, indent=1))
+    tower = ("a red cube on a blue cube on a green cube", "a blue cube on a red cube", 50)
+    pair = ("a red cube left of a blue sphere", "a red cube right of a blue sphere", 8)
+    scores = {
+        "paper": measure(),
+        "blocks-pixels": measure_bundled("blocks-pixels", *tower),
+        "clevr-pixels": measure_bundled("clevr-pixels", *pair),
+    }
+    print(json.dumps(scores, indent=1))

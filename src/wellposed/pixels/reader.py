@@ -1,5 +1,6 @@
 """The reader that gives a pixel model's verdicts. It shares no weights with the energies or with any judge."""
 
+import math
 from collections.abc import Sequence
 from itertools import batched
 from pathlib import Path
@@ -23,7 +24,7 @@ from wellposed.pixels.annealed.relations import Cells, Relations
 KIND = "pixel-reader"
 SIDE = 64
 FILTERS = 32
-BATCH = 32
+AT_ONCE = 16
 MOST_STEPS = 3000
 CANDIDATES = 16  # cells
 LEAST_MASS = 0.1  # a whole object has about 1
@@ -58,7 +59,7 @@ class CellReader(nn.Module):
     @torch.no_grad()
     def read(self, images: Sequence[Image.Image]) -> list[Scene]:
         scenes: list[Scene] = []
-        for batch in batched(images, BATCH):
+        for batch in batched(images, AT_ONCE):
             pictures = torch.stack([from_image(resized(image, self.size)) for image in batch])
             cells = self.network(*_inputs(pictures.to(self.network.stem.weight.device)))
             scenes += (self._scene(Cells(*parts)) for parts in zip(*(part.cpu() for part in cells)))
@@ -84,11 +85,11 @@ def _inputs(pictures: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def reading_stage(energy_steps: int) -> Stage:
-    return Stage("read", min(MOST_STEPS, energy_steps), 4e-3, decay=0.05)
+    """The reader needs fewer steps than the energies."""
+    return Stage("read", min(MOST_STEPS, math.ceil(energy_steps / 3)), 4e-3, decay=0.05)
 
 
 def learn_to_read(data: Dataset, vocabulary: Vocabulary, batch: int, trainer: Trainer) -> CellReader:
-    batch = max(BATCH, batch)
     size = working_size(*data.size, SIDE)
     with seeded(trainer.seed, "reader"):
         reader = CellReader(vocabulary, size).to(trainer.cluster.device)

@@ -52,4 +52,5 @@ def halving(inputs: int, outputs: int, size: int = 4) -> nn.Conv2d:
 
 def quickly(device: torch.device) -> torch.autocast:
     """Layers compute in bfloat16 within this, where the device has it in hardware."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+    # Inside a caller's own autocast, cached weights would outlive a step of training.
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device), cache_enabled=False)

@@ -74,12 +74,12 @@ def _settled(engine: ContrastiveEngine, pictures: Tensor) -> Tensor:
     starts = torch.where(is_better[:, None, None, None], relit, pictures)
     conditions = aims[torch.where(is_better, as_relit.indices, as_given.indices)]
 
-    steps = round(SETTLING * engine.preset.editing_steps)
+    steps = engine.chain(round(SETTLING * engine.preset.editing_steps))
     no_noise = repeat(pictures.new_zeros(()))
     ends = []
     for some, their_aims in zip(starts.split(engine.at_once), conditions.split(engine.at_once)):
         owner = torch.arange(len(some), device=engine.device)
-        ends.append(engine.sample(some, their_aims, owner, steps, no_noise))
+        ends.append(engine.descend(some, their_aims, owner, steps, no_noise))
     return torch.cat(ends)
 
 

@@ -87,32 +87,34 @@ class ContrastiveEngine(Engine):
         return lambda pictures, level: self.network(pictures, styles, shared) / counts
 
     @torch.no_grad()
-    def sample(
+    def descend(
         self,
         pictures: Tensor,
         conditions: Tensor,
         owner: Tensor,
-        steps: int,
+        steps: Sequence[Step],
         noises: Iterable[Tensor],
         on_step: Watcher | None = None,
     ) -> Tensor:
         """Carries pictures (N, 3, H, W) in [0, 1] towards their conditions, by Eq. 2."""
         self.prepare()
-        chain = [Step(self.preset.sampling_size, self.preset.sampling_noise)] * steps
         energy = self.energy(conditions, owner)
-        return langevin(energy, pictures, chain, noises, bounded=True, on_step=on_step)
+        return langevin(energy, pictures, steps, noises, bounded=True, on_step=on_step)
+
+    def chain(self, length: int) -> list[Step]:
+        return [Step(self.preset.sampling_size, self.preset.sampling_noise)] * length
 
     def generate(
         self, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor], on_step: Watcher | None = None
     ) -> Tensor:
         starts = self.starts(next(noises))
-        return self.sample(starts, conditions, owner, self.preset.sampling_steps, noises, on_step)
+        return self.descend(starts, conditions, owner, self.chain(self.preset.sampling_steps), noises, on_step)
 
     def redraw(
         self, pictures: Tensor, attempt: int, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor]
     ) -> Tensor:
         starts = pictures.lerp(self.starts(next(noises)), 1 - KEPT**attempt)
-        return self.sample(starts, conditions, owner, self.preset.editing_steps, noises)
+        return self.descend(starts, conditions, owner, self.chain(self.preset.editing_steps), noises)
 
     @torch.no_grad()
     def score(self, pictures: Tensor, conditions: Tensor, owner: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from wellposed.pixels.contrastive.modulation import modulate
 from wellposed.pixels.presets import Preset
 
+MANY_FILTERS = 256
+
 
 class Filter(nn.Conv2d):
     """A convolution that may be spectrally normalised, and may be followed by a 2 x 2 average."""
@@ -25,6 +27,9 @@ class Filter(nn.Conv2d):
         super().__init__(inputs, outputs, size, padding=size // 2)
         self.spectral = spectral
         self.halving = halving
+        # An average can come before the convolution, which then needs only every second place. With few
+        # filters that extra pass costs more than it saves, and the average goes into the kernel.
+        self.averages_first = halving and outputs >= MANY_FILTERS
         gain = 2.5 if halving else 1.5  # the average shrinks the values
         nn.init.normal_(self.weight, std=gain * (inputs * size**2) ** -0.5)
         if spectral:
@@ -44,10 +49,8 @@ class Filter(nn.Conv2d):
 
     def prepare(self, dtype: torch.dtype) -> None:
         kernel = self.kernel()
-        if self.halving:  # the convolution and the average are one 4 x 4 convolution with stride 2
-            kernel = F.pad(kernel, (1, 1, 1, 1))
-            kernel = (kernel[..., 1:, :] + kernel[..., :-1, :]) / 4
-            kernel = kernel[..., 1:] + kernel[..., :-1]
+        if self.halving and not self.averages_first:
+            kernel = F.avg_pool2d(kernel, 2, 1, 1)
         assert self.bias is not None
         # Both are copies, so they carry gradients only if those are being recorded now.
         self.ready = (
@@ -56,6 +59,8 @@ class Filter(nn.Conv2d):
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.averages_first:
+            return F.conv2d(F.avg_pool2d(x, 2, 1, 1), *self.ready, stride=2)
         return F.conv2d(x, *self.ready, stride=2 if self.halving else 1, padding=self.padding)
 
 

@@ -123,10 +123,7 @@ def _part(
 
     # Eq. 2 draws the samples. Only its last step is differentiated, and only for the KL term.
     untraced_steps = preset.chain - 1 if preset.kl else preset.chain
-    with torch.no_grad():
-        engine.prepare()
-        frozen = engine.energy(conditions, owner)
-        drawn = langevin(frozen, starts, [step] * untraced_steps, noises, bounded=True)
+    drawn = engine.descend(starts, conditions, owner, [step] * untraced_steps, noises)
     engine.prepare()
     live = engine.energy(conditions, owner)
     if preset.kl:
@@ -147,6 +144,7 @@ def _part(
     if preset.kl:
         with torch.no_grad():
             engine.prepare()
+            frozen = engine.energy(conditions, owner)
         loss = loss + preset.kl * _per_picture(frozen, drawn, owner).mean()
 
     # As a loss that is not finite, this stops every process at once.
