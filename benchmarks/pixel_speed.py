@@ -2,15 +2,16 @@
 
 The authors' way is float32 in the default memory layout, with one pass a relation, the spectral norms
 computed in every pass, each convolution apart from its pooling, and the blocks' scale, shift and swish as
-separate operations. Both ways use the same random weights, and take turns.
+separate operations. Both ways use the same random weights, and take turns. A few Langevin steps are timed,
+and scaled up to the whole chain. On one thread the times are CPU times, so other programs matter less.
 """
 
 import json
 import time
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
-from itertools import repeat
+from itertools import pairwise, repeat
+from statistics import median
 from unittest.mock import patch
 
 import torch
@@ -31,6 +32,7 @@ from wellposed.pixels.contrastive.objective import Replay, contrastive_divergenc
 from wellposed.pixels.presets import PRESETS
 
 TEXT = "a red cube left of a blue sphere. the sphere behind a green cylinder. a gray cube on the cylinder"
+CAPTION = TEXT.partition(".")[0]
 PAPER = PRESETS["paper"]
 WORDS = directed_only(Vocabulary.load("clevr"))
 
@@ -63,7 +65,7 @@ def authors_way():
         def energy(x, level):
             return sum(term(x, level) for term in energies) / len(energies)
 
-        return langevin(energy, pictures, steps, noises, bounded=True)
+        return langevin(energy, pictures, steps, noises, bounded=True, on_step=on_step)
 
     with (
         patch.object(Filter, "forward", forward),
@@ -74,12 +76,18 @@ def authors_way():
         yield
 
 
-def timed(work, device):
-    began = time.perf_counter()
-    result = work()
+def clock(device):
     if device.type != "cpu":
         torch.accelerator.synchronize()
-    return time.perf_counter() - began, result
+    elif torch.get_num_threads() == 1:
+        return time.process_time()
+    return time.perf_counter()
+
+
+def timed(work, device):
+    began = clock(device)
+    work()
+    return clock(device) - began
 
 
 def agreement(first, second):
@@ -102,68 +110,72 @@ def random_pictures(count, device):
         return torch.rand(count, 3, 128, 128).to(device)
 
 
-def sample(engine, text, steps):
-    """How far so many Langevin steps without noise move one picture."""
-    picture = random_pictures(1, engine.device)
+def langevin_steps(engine, text, pictures, steps):
+    """The seconds of so many steps after a first one, and how far that first one moves the pictures."""
+    starts = random_pictures(pictures, engine.device)
     with torch.no_grad():
-        conditions, owner = engine.conditions([parse(text, WORDS)], False)
-    chain = [Step(PAPER.sampling_size, 0.0)] * steps
-    return engine.descend(picture, conditions, owner, chain, repeat(picture)) - picture
+        conditions, owner = engine.conditions([parse(text, WORDS)] * pictures, False)
+    chain = [Step(PAPER.sampling_size, 0.0)] * (1 + steps)
+    seen = []
+    engine.descend(
+        starts, conditions, owner, chain, repeat(starts), lambda x: seen.append((clock(x.device), x))
+    )
+    return [end - start for (start, _), (end, _) in pairwise(seen)], seen[0][1] - starts
 
 
-def train(engine, batch, chain):
-    """The weights' gradient in one training step."""
-    engine.preset = replace(PAPER, chain=chain)
+def rest_of_training_step(engine, batch):
+    """The seconds of a training step whose chain has only its last step, and the weights' gradient."""
+    engine.preset = replace(PAPER, chain=1)
     engine.zero_grad()
     pictures = random_pictures(batch, engine.device)
-    captions = [parse(TEXT.partition(".")[0], WORDS)] * batch
+    captions = [parse(CAPTION, WORDS)] * batch
     replay = Replay(1, engine.size).to(engine.device)
+    began = clock(engine.device)
     with seeded("step"):
         for part in contrastive_divergence(engine, replay, pictures, captions, False, Cluster()):
             part.backward()
-    return torch.cat([weight.grad.flatten() for weight in engine.parameters() if weight.grad is not None])
-
-
-def whole_chain(work, timed_steps, steps, device):
-    """The seconds that `work(steps)` takes, from a run of one step and a run of `timed_steps` more."""
-    short, result = timed(lambda: work(1), device)
-    long, _ = timed(lambda: work(1 + timed_steps), device)
-    return short + (long - short) / timed_steps * (steps - 1), result
+    seconds = clock(engine.device) - began
+    return [seconds], torch.cat([w.grad.flatten() for w in engine.parameters() if w.grad is not None])
 
 
 def paper_sampler_seconds(text=TEXT, timed_steps=3, device=None):
     """The seconds that one picture of `text` takes in the authors' way, scaled up from a few of its steps."""
     engine = paper_engine(storage.choose_device(device))
-    work = partial(sample, engine, text)
     with authors_way():
-        work(1)
-        return whole_chain(work, timed_steps, PAPER.sampling_steps, engine.device)[0]
+        return PAPER.sampling_steps * median(langevin_steps(engine, text, 1, timed_steps)[0])
 
 
-def measure():
+def measure(rounds=2):
     """Seconds for a picture of three relations, and for each picture of a training step."""
     engine = paper_engine(storage.choose_device())
-    device = engine.device
-    timed_steps, batch = (4, 2) if device.type == "cpu" else (PAPER.chain - 1, PAPER.batch)
+    steps, batch = (2, 2) if engine.device.type == "cpu" else (20, PAPER.batch)
+    ways = {"ours": nullcontext, "authors": authors_way}
     works = {
-        "sampling": (partial(sample, engine, TEXT), PAPER.sampling_steps, 1),
-        "training": (partial(train, engine, batch), PAPER.chain, batch),
+        "sampling": lambda: langevin_steps(engine, TEXT, 1, steps),
+        "chain": lambda: langevin_steps(engine, CAPTION, batch, steps),
+        "rest": lambda: rest_of_training_step(engine, batch),
     }
-    results = {}
-    for what, (work, steps, pictures) in works.items():
-        seconds = {}
-        gradients = []
-        for name, way in {"ours": nullcontext, "authors": authors_way}.items():
-            with way():
-                work(1)
-                total, gradient = whole_chain(work, timed_steps, steps, device)
-            seconds[name] = total / pictures
-            gradients.append(gradient)
-        results[what] = {**seconds, "ratio": seconds["authors"] / seconds["ours"], **agreement(*gradients)}
-    return results | {
-        "device": str(device),
+    seconds = {(work, way): [] for work in works for way in ways}
+    gradients = {}
+    for work, way in [*seconds] * rounds:
+        with ways[way]():
+            times, gradients[work, way] = works[work]()
+        seconds[work, way] += times
+    least = {key: min(times) for key, times in seconds.items()}
+    sampling = {way: PAPER.sampling_steps * least["sampling", way] for way in ways}
+    training = {way: ((PAPER.chain - 1) * least["chain", way] + least["rest", way]) / batch for way in ways}
+
+    def row(totals, work):
+        agreed = agreement(*(gradients[work, way] for way in ways))
+        return {**totals, "ratio": totals["authors"] / totals["ours"], **agreed}
+
+    return {
+        "sampling": row(sampling, "sampling"),
+        "training": row(training, "rest"),
+        "parts": {" ".join(key): times for key, times in seconds.items()},
+        "device": str(engine.device),
         "threads": torch.get_num_threads(),
-        "bfloat16": storage.has_bfloat16(device),
+        "bfloat16": storage.has_bfloat16(engine.device),
     }
 
 
@@ -177,15 +189,10 @@ def measure_bundled(name, text, changed, many):
         "edit": lambda: model.edit(picture, changed),
         "check": lambda: model.check(picture, text),
     }
-    return {name: timed(work, model.device)[0] for name, work in works.items()}
+    return {name: timed(work, model.device) for name, work in works.items()}
 
 
 if __name__ == "__main__":
     tower = ("a red cube on a blue cube on a green cube", "a blue cube on a red cube", 50)
-    pair = ("a red cube left of a blue sphere", "a red cube right of a blue sphere", 8)
-    scores = {
-        "paper": measure(),
-        "blocks-pixels": measure_bundled("blocks-pixels", *tower),
-        "clevr-pixels": measure_bundled("clevr-pixels", *pair),
-    }
+    scores = {"paper": measure(), "blocks-pixels": measure_bundled("blocks-pixels", *tower)}
     print(json.dumps(scores, indent=1))

@@ -1,12 +1,12 @@
-"""How often `blocks-pixels` checks rightly: python benchmarks/pixel_verdicts.py RUNS [PHOTOGRAPHS]
+"""How often a pixel model checks rightly: python benchmarks/pixel_verdicts.py MODEL [RUNS [PHOTOGRAPHS]]
 
-RUNS holds the rendered sets test-blocks and test-blocks-varied, and PHOTOGRAPHS towers with labels.json.
+For a model of blocks, RUNS holds the rendered sets test-blocks and test-blocks-varied, and PHOTOGRAPHS has
+towers with labels.json.
 """
 
 import json
 import sys
 from collections import defaultdict
-from functools import cache
 from itertools import permutations
 from pathlib import Path
 
@@ -14,17 +14,14 @@ import numpy as np
 from PIL import Image
 
 import wellposed
-from wellposed.evaluation.judges.judge import load_judge
+from wellposed.evaluation.relations.protocol import choose_judge, choose_world
 from wellposed.io.images import read_image
-from wellposed.io.storage import BUNDLED
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.make import sample_example
 
-MODEL = wellposed.load("blocks-pixels")
-COLORS = list(MODEL.vocabulary.attributes["color"])
+COLORS = list(load_world("blocks").vocabulary.attributes["color"])
 PICTURES = 100
 DRAWN = 300
-parse = cache(MODEL.parse)
 
 
 def rendered(folder):
@@ -42,7 +39,7 @@ def photographed(folder):
         yield read_image(folder / name), label["colours_top_to_bottom"], label["colours_top_to_bottom"]
 
 
-def reading(cases):
+def reading(model, cases):
     """For true and for false statements, how many pass and how many there are."""
     passed = defaultdict(list)
     for image, tower, present in cases:
@@ -50,16 +47,17 @@ def reading(cases):
         for upper, lower in permutations(COLORS, 2):
             is_true = upper in tower and lower in tower[tower.index(upper) :]
             truths[f"a {upper} cube above a {lower} cube"] = ("relation", is_true)
-        for (kind, is_true), finding in zip(truths.values(), MODEL.match(image, list(map(parse, truths)))):
+        for (kind, is_true), finding in zip(truths.values(), model.match(image, [*map(model.parse, truths)])):
             passed[f"{'true' if is_true else 'false'} {kind}"].append(finding.holds)
     return {kind: [sum(verdicts), len(verdicts)] for kind, verdicts in sorted(passed.items())}
 
 
-def drawing():
+def drawing(model):
     """The same for its own first tries at two and three relations, which the judge calls right or wrong."""
-    wanted = [sample_example(load_world("blocks"), 78, 2 + index % 2, index)[1] for index in range(DRAWN)]
-    results = MODEL.generate(wanted, seed=1000, retries=0)
-    sights = load_judge(BUNDLED / "blocks-judge", MODEL.device).see([result.image for result in results])
+    world = choose_world(model.vocabulary, None, None)
+    wanted = [sample_example(world, 78, 2 + index % 2, index)[1] for index in range(DRAWN)]
+    results = model.generate(wanted, seed=1000, retries=0)
+    sights = choose_judge(model, None, world).see([result.image for result in results])
     passed = defaultdict(list)
     for description, result, sight in zip(wanted, results, sights):
         passed["right" if sight.accepts(description) else "wrong"].append(result.ok)
@@ -67,9 +65,10 @@ def drawing():
 
 
 if __name__ == "__main__":
-    scores = {
-        name: reading(rendered(Path(sys.argv[1], name))) for name in ("test-blocks", "test-blocks-varied")
-    }
-    if sys.argv[2:]:
-        scores["photographs"] = reading(photographed(Path(sys.argv[2])))
-    print(json.dumps(scores | {"drawn": drawing()}))
+    model = wellposed.load(sys.argv[1])
+    scores = {"drawn": drawing(model)}
+    for name in ("test-blocks", "test-blocks-varied") if sys.argv[2:] else ():
+        scores[name] = reading(model, rendered(Path(sys.argv[2], name)))
+    if sys.argv[3:]:
+        scores["photographs"] = reading(model, photographed(Path(sys.argv[3])))
+    print(json.dumps(scores))

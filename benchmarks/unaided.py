@@ -21,7 +21,7 @@ from wellposed.language.description import Description, Thing
 from wellposed.language.variations import converse, inverted
 from wellposed.worlds.make import sample_example
 
-MODELS = ("clevr", "rooms", "blocks", "clevr-pixels", "blocks-pixels")
+MODELS = ("clevr", "rooms", "blocks", "blocks-pixels")
 ROWS = (1, 2, 3)
 SEED = 0
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from itertools import permutations
+from pathlib import Path
 
 import flat
 import numpy as np
@@ -16,6 +17,7 @@ from wellposed.pixels.presets import PRESETS
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.make import sample_example
 
+OLD = Path(__file__).parents[1] / "samples" / "1" / "blocks-pixels"
 COLORS = ("red", "green", "blue", "yellow")
 
 
@@ -72,6 +74,7 @@ def test_verdicts_on_renders_follow_the_truth(bundled, towers):
         from_top = np.argsort(-truth["position"][index, :, 2])
         order = [COLORS[truth["attributes"][index, i, 1]] for i in from_top if truth["stack"][index, i] == 0]
         facts = {f"a {color} cube": color in order for color in COLORS}
+        facts |= {f"a {color} cube on a cube": color in order[:-1] for color in COLORS}
         for upper, lower in permutations(COLORS, 2):
             facts[f"a {upper} cube on a {lower} cube"] = (
                 upper in order and lower in order[order.index(upper) :]
@@ -90,6 +93,33 @@ def test_its_check_fails_most_drawings_that_the_judge_fails(bundled):
     passed = np.array([result.ok for result in results])
     assert passed[right].mean() > 0.85
     assert passed[~right].mean() < 0.35
+
+
+def test_a_model_saved_without_a_reader_borrows_the_bundled_one(bundled, tower):
+    old = wellposed.load(OLD, device="cpu")
+    assert old.engine.reader is None
+    for text, holds in {"a red cube on a blue cube": True, "a blue cube on a red cube": False}.items():
+        assert old.check(tower, text).holds == holds
+        assert old.check(tower, text).reason == bundled.check(tower, text).reason
+    (check,) = old.check_each([Image.effect_noise((32, 32), 80).convert("RGB")], [old.parse("a red cube")])
+    assert "not checked" in check.reason
+
+
+def test_with_no_reader_to_borrow_nothing_passes(tower):
+    old = wellposed.load(OLD, device="cpu")
+    old._lender = None
+    (result,) = old.generate("a red cube on a blue cube", retries=0)
+    assert result.image == tower and not result.ok and "--start MODEL" in result.check.reason
+
+
+def test_start_gives_an_old_model_a_reader_and_keeps_its_energies(towers, tmp_path):
+    old = wellposed.load(OLD, device="cpu")
+    old.engine.preset = replace(old.engine.preset, sampling_steps=1, review_size=1)
+    old.save_pretrained(tmp_path / "old")
+    new = wellposed.train(towers, tmp_path / "new", engine="pixels", start=tmp_path / "old", effort=1e-6)
+    weights = new.engine.state_dict()
+    assert all(value.equal(weights[key]) for key, value in old.engine.state_dict().items())
+    assert new.engine.reader is not None and new.info["started_from"]["chosen_step"] == 4000
 
 
 def test_training_leaves_out_what_it_cannot_learn(tmp_path, caplog):

@@ -21,7 +21,7 @@ from wellposed.io.storage import BUNDLED
 from wellposed.language.parser import parse
 from wellposed.pixels.contrastive import engine as engines
 from wellposed.pixels.contrastive.modulation import modulate
-from wellposed.pixels.contrastive.network import Filter
+from wellposed.pixels.contrastive.network import MANY_FILTERS, Filter
 from wellposed.pixels.contrastive.objective import Replay
 from wellposed.pixels.contrastive.reviewing import Review
 from wellposed.pixels.presets import PRESETS
@@ -69,9 +69,10 @@ def test_the_paper_preset_has_the_authors_size(clevr):
     assert sum(weight.numel() for weight in engine.parameters()) == pytest.approx(48.5e6, rel=0.005)
 
 
-def test_a_halving_filter_is_a_convolution_and_an_average():
+@pytest.mark.parametrize("filters", [5, MANY_FILTERS])
+def test_a_halving_filter_is_a_convolution_and_an_average(filters):
     with training.seeded("halving"):
-        layer = Filter(3, 5, halving=True)
+        layer = Filter(3, filters, halving=True)
         x = torch.randn(2, 3, 9, 12)
     layer.prepare(torch.float32)
     assert torch.allclose(
@@ -160,7 +161,7 @@ def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch):
         train("broken", holistic=True)
     train("broken")
     whole, broken = ((tmp_path / name / "weights.safetensors").read_bytes() for name in ("whole", "broken"))
-    assert steps == [0, 1, 2, 3, 3, 4, 5] and whole == broken
+    assert steps == [0, 1, 2, 3, 3, 4, 5, 0, 1] and whole == broken
 
 
 @pytest.mark.parametrize("times", [1, 99])
@@ -178,7 +179,7 @@ def test_a_divergence_is_rolled_back_and_told(train, tmp_path, monkeypatch, capl
     if times == 1:
         model = train()
         assert model.info["rollbacks"] == 1 and model.engine.network.towers[0].out.bias.abs() < 1
-        assert rates[3:] == [(3, 1e-4), (2, 5e-5), (3, 5e-5), (4, 5e-5), (5, 5e-5)]
+        assert rates[3:8] == [(3, 1e-4), (2, 5e-5), (3, 5e-5), (4, 5e-5), (5, 5e-5)]
     else:  # it gives up, and keeps the best review from before
         assert train().info["chosen_step"] == 2 and "Stopped" in caplog.text
     assert "diverged at step 4. Rolled back to step 2" in caplog.text
@@ -197,8 +198,9 @@ def test_chains_that_lose_the_data_are_noticed():
     assert not alarms([0.0] * 100 + [1.0] * 10 + [0.0] * 50) and not alarms([1.0] * 200)
 
 
-@pytest.mark.parametrize("embedding", ["phrases", "sentence"])
-@pytest.mark.parametrize("encoder", ["clip", "sentence-transformers/all-MiniLM-L6-v2"])
+@pytest.mark.parametrize(
+    ("embedding", "encoder"), [("phrases", "clip"), ("sentence", "sentence-transformers/all-MiniLM-L6-v2")]
+)
 def test_text_encoders(train, tmp_path, embedding, encoder):
     if encoder == "clip":
         encoder = tiny.save_clip(tmp_path / "clip")

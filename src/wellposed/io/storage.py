@@ -11,9 +11,10 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from wellposed.errors import InputError
-from wellposed.io.files import PathLike, atomic, read_versioned, write_json
+from wellposed.io.files import PathLike, atomic, read_versioned, require_version, write_json
 
 FORMAT_VERSION = 1
+LATER_VERSIONS = {"pixels": 2}  # of the kinds whose format has changed
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
 
@@ -72,14 +73,18 @@ def halved(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def save_model(folder: Path, kind: str, config: dict[str, Any], module: nn.Module) -> None:
     write_tensors(folder / "weights.safetensors", halved(module.state_dict()))
-    write_json(folder / "config.json", {"format_version": FORMAT_VERSION, "kind": kind, **config})
+    version = LATER_VERSIONS.get(kind, FORMAT_VERSION)
+    write_json(folder / "config.json", {"format_version": version, "kind": kind, **config})
 
 
 def read_config(folder: PathLike, *kinds: str) -> dict[str, Any]:
     path = Path(folder, "config.json")
     if not path.is_file():
         raise InputError(f"{folder} has no config.json. If it is a training run, it has not finished.")
-    config = read_versioned(path, FORMAT_VERSION)
+    config = read_versioned(path, max(LATER_VERSIONS.values()))
+    require_version(
+        config["format_version"], LATER_VERSIONS.get(str(config.get("kind")), FORMAT_VERSION), path
+    )
     if config.get("kind") not in kinds:
         wanted = " or ".join(map(repr, kinds))
         raise InputError(

@@ -54,6 +54,12 @@ def require_redrawable(edit: Edit, vocabulary: Vocabulary) -> None:
         raise InputError(f"A pixel model cannot pick out objects by their place or number. {instead}.")
 
 
+def same_words(one: Vocabulary, other: Vocabulary) -> bool:
+    """Whether both have the same values and relations in the same order. Synonyms may differ."""
+    names = [[*map(list, words.attributes.values()), list(words.relations)] for words in (one, other)]
+    return names[0] == names[1]
+
+
 def learnable(caption: Description, vocabulary: Vocabulary) -> Description:
     """The caption without its counts and exclusions, and without relations that the vocabulary lacks."""
     facts = [fact for fact in caption.facts if fact.predicate in vocabulary.relations]

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from wellposed.language.description import Description
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
+from wellposed.pixels.presets import AnnealedPreset, Preset
+from wellposed.pixels.reader import CellReader
 
 REFERENCES = 12
 
@@ -22,12 +24,16 @@ class Engine(nn.Module, ABC):
     Conditions come with an `owner`, in rising order, which gives for each the picture that it is about.
     """
 
+    preset: Preset | AnnealedPreset
     references: Tensor  # the conditions of some training captions
 
     def __init__(self, vocabulary: Vocabulary, size: tuple[int, int], condition_width: int) -> None:
         super().__init__()
         self.vocabulary = vocabulary
         self.size = size
+        # It gives the verdicts, since the sampler can lower an energy with a mere smear of colour.
+        # A model of format 1 has none.
+        self.reader: CellReader | None = None
         self.register_buffer("references", torch.zeros(REFERENCES, condition_width))
 
     @property

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import batched, count
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -20,18 +19,16 @@ from wellposed.core.results import Check, Verdict
 from wellposed.core.retrying import Text
 from wellposed.core.scene import Finding, Scene
 from wellposed.errors import InputError
-from wellposed.io.files import PathLike
+from wellposed.io import storage
 from wellposed.io.images import Picture, resized
 from wellposed.language.consistency import canonical
 from wellposed.language.description import Description
 from wellposed.language.edits import Edit
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.nn.fingerprints import fingerprint
 from wellposed.nn.layers import from_image, to_image
-from wellposed.pixels.abilities import require_redrawable, require_scorable
+from wellposed.pixels.abilities import require_redrawable, require_scorable, same_words
 from wellposed.pixels.annealed.engine import AnnealedEngine
-from wellposed.pixels.contrastive.checking import holding
 from wellposed.pixels.contrastive.embedding import TextEncoder
 from wellposed.pixels.contrastive.engine import ContrastiveEngine
 from wellposed.pixels.engine import Engine
@@ -41,6 +38,10 @@ from wellposed.pixels.reader import CellReader
 FRAMES = 30  # about how many steps of the sampling are recorded
 FAINT = 0.06  # an edit drops changes in a pixel up to this
 STRONG = 0.14  # and keeps whole those from this on
+UNCHECKED = (
+    "not checked, since this model was saved without a reader. "
+    "To add one, run `wellposed train DATA --engine pixels --start MODEL -o NEW_MODEL`"
+)
 
 type Question = tuple[int, Description]
 """A picture's index, and what is asked of it."""
@@ -50,8 +51,6 @@ class PixelModel(RelationModel):
     kind = "pixels"
     title = "A pixel model"
     engine: Engine
-    # Gives the verdicts. The energies cannot, since the sampler lowers them even with a smear of colour.
-    checker: CellReader | None = None
 
     def __init__(self, engine: Engine, info: dict[str, Any] | None = None, holistic: bool = False) -> None:
         super().__init__(engine, info)
@@ -67,33 +66,18 @@ class PixelModel(RelationModel):
             encoder = TextEncoder(config["text_encoder"], device) if config["text_encoder"] else None
             preset = Preset(**config["preset"])
             engine = ContrastiveEngine(vocabulary, (width, height), preset, config["embedding"], encoder)
+        if config.get("reader"):  # format 1 has none
+            engine.reader = CellReader(vocabulary, engine.size)
         return cls(engine, config.get("training"), config["holistic"])
 
-    @classmethod
-    def from_pretrained(cls, folder: PathLike, device: str | None = None) -> Self:
-        model = super().from_pretrained(folder, device)
-        if Path(folder, "reader").exists() or isinstance(model.engine, AnnealedEngine):
-            with working(model.device):
-                model.checker = CellReader.load(Path(folder, "reader"), model.vocabulary).to(model.device)
-        return model
-
-    def save_pretrained(self, folder: PathLike) -> None:
-        if self.checker is not None:
-            self.checker.save(Path(folder, "reader"))
-        super().save_pretrained(folder)
-
     def settings(self) -> dict[str, Any]:
-        return {**self.engine.settings(), "holistic": self.holistic}
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return super().fingerprint + ("" if self.checker is None else fingerprint(self.checker))
+        reader = {} if self.engine.reader is None else {"reader": True}
+        return {**self.engine.settings(), "holistic": self.holistic, **reader}
 
     def as_holistic(self) -> PixelModel:
         """The baseline on the same weights. With one relation a caption, its training would be the same."""
         baseline = PixelModel(self.engine, self.info, holistic=True)
         baseline.domain = self.domain
-        baseline.checker = self.checker
         return baseline
 
     def understand(self, description: Text) -> Description:
@@ -141,7 +125,7 @@ class PixelModel(RelationModel):
         frames = history[: -1 : 1 + len(history) // FRAMES]
         return [
             Drawing(to_image(picture), tuple(to_image(frame[index]) for frame in frames))
-            for index, picture in enumerate(end)
+            for index, picture in enumerate(end.cpu())
         ]
 
     def _noises(self, rngs: Sequence[np.random.Generator]) -> Iterator[Tensor]:
@@ -176,15 +160,15 @@ class PixelModel(RelationModel):
                 before = self._pictures(originals)
                 conditions, owner = self.engine.conditions(reworded, self.holistic)
                 after = self.engine.redraw(before, attempt, conditions, owner, noises)
-            edited += map(_where_changed, originals, before.cpu(), after.cpu())
+            edited += [_where_changed(*three) for three in zip(originals, before.cpu(), after.cpu())]
         return edited
 
     def _require_present(self, image: Image.Image, edit: Edit) -> None:
         """What is named with "the" must be there already."""
         things = [edit.wanted.objects[index] for index in sorted(edit.present)]
-        findings = self.match(image, [Description((thing,)) for thing in things])
-        for thing, finding in zip(things, findings):
-            if not finding.holds:
+        checks = self._checks([image], [(0, Description((thing,))) for thing in things])
+        for thing, check in zip(things, checks):
+            if check.verdicts[0].missing:
                 raise InputError(
                     f"The model sees {self.vocabulary.number_phrase(thing, 0)} in the picture. "
                     f'To have one drawn, write "{self.vocabulary.noun_phrase(thing)}".'
@@ -223,29 +207,45 @@ class PixelModel(RelationModel):
         if not questions:
             return []
         energies = self._energies(images, questions)
-        with working(self.device):
-            found = self._verdicts(images, questions)
+        matchers = self._matchers(images)
         checks = []
-        for (index, description), verdicts in zip(questions, found):
+        for index, description in questions:
+            parts = clauses(description)
+            related = len(description.facts)
+            parts[related:] = dict.fromkeys(parts[related:])  # alike lone things share one verdict
+            matcher = matchers[index]
+            if matcher is None:
+                verdicts = [Verdict(self.wording(part), False, 0.0, reason=UNCHECKED) for part in parts]
+            else:
+                verdicts = list(matcher.check(description).verdicts)
             scored = (
-                replace(verdict, energy=energies[index, clause], objects=())
-                for verdict, clause in zip(verdicts, clauses(description), strict=True)
+                replace(verdict, energy=energies[index, part], objects=())
+                for verdict, part in zip(verdicts, parts, strict=True)
             )
             checks.append(Check(tuple(scored), energies[index, description]))
         return checks
 
-    def _verdicts(self, images: Sequence[Image.Image], questions: list[Question]) -> list[Sequence[Verdict]]:
-        words = self.vocabulary
-        if self.checker is not None:
-            matchers = [Matcher(scene, words) for scene in self.checker.read(images)]
-            return [matchers[index].check(description).verdicts for index, description in questions]
-        assert isinstance(self.engine, ContrastiveEngine)
-        parts = [(index, clause) for index, description in questions for clause in clauses(description)]
-        holds = holding(self.engine, self._pictures(images), parts)
-        return [
-            [Verdict(words.text(clause), holds[index, clause], 0.0) for clause in clauses(description)]
-            for index, description in questions
-        ]
+    def _matchers(self, images: Sequence[Image.Image]) -> list[Matcher | None]:
+        """None for a picture that no reader can judge. The energies cannot, as the sampler lowers them."""
+        if self.engine.reader is not None:
+            with working(self.device):
+                return [Matcher(scene, self.vocabulary) for scene in self.engine.reader.read(images)]
+        lender = self._lender
+        if lender is None:
+            return [None] * len(images)
+        matchers = lender._matchers(images)
+        return [one if lender.domain.includes(image) else None for one, image in zip(matchers, images)]
+
+    @cached_property
+    def _lender(self) -> PixelModel | None:
+        """The bundled model with the same words, whose reader can stand in on pictures of its world."""
+        for folder in sorted(storage.BUNDLED.glob("*-pixels")):
+            config = storage.read_config(folder, self.kind)
+            if config.get("reader") and same_words(
+                Vocabulary.from_json(config["vocabulary"]), self.vocabulary
+            ):
+                return PixelModel.from_pretrained(folder, str(self.device))
+        return None
 
 
 def _where_changed(image: Image.Image, before: Tensor, after: Tensor) -> Image.Image:

@@ -49,18 +49,18 @@ class AnnealedPreset:
     """Energies that know the noise level. Levels are standard deviations, for pixels in [0, 1]."""
 
     side: int = 64
-    filters: int = 64  # of the denoiser's first layers
-    relation_filters: int = 48
+    filters: int = 32  # of the denoiser's first layers
+    relation_filters: int = 32
     dropout: float = 0.1  # in the relations' network
 
-    steps: int = 10_000
-    batch: int = 256
-    relation_batch: int = 128  # of those pictures, how many also teach the relations
+    steps: int = 50_000
+    batch: int = 16
+    relation_batch: int = 16  # of those pictures, how many also teach the relations
     rate: float = 3e-3
     review_size: int = 32  # a quarter of the held-out pictures that the finished model is scored on
 
     sampling_steps: int = 80
-    highest: float = 2.0  # the level at which generation starts
+    highest: float = 4.0  # the level at which generation starts
     editing_level: float = 0.6  # and the first try at an edit
     lowest: float = 0.05  # below this level nothing is left to decide, so the steps are few
     pull: float = 0.3  # the share of the noise that a step removes

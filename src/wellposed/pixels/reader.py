@@ -1,10 +1,8 @@
-"""The reader that gives a pixel model's verdicts. It shares no weights with the energies or with any judge."""
+"""The reader that gives a pixel model's verdicts. It shares no weights with the energies or a judge."""
 
 import math
 from collections.abc import Sequence
 from itertools import batched
-from pathlib import Path
-from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -13,19 +11,18 @@ from torch import Tensor, nn
 
 from wellposed.core.datasets import Dataset
 from wellposed.core.scene import Finding, Scene, SeenObject
-from wellposed.fitting.trainer import Stage, Trainer, seeded
-from wellposed.io import storage
+from wellposed.fitting.trainer import Stage, Trainer
 from wellposed.io.images import resized, working_size
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import from_image, jitter_colors
 from wellposed.pixels.annealed.examples import Examples, caption_loss
 from wellposed.pixels.annealed.relations import Cells, Relations
 
-KIND = "pixel-reader"
-SIDE = 64
+LARGEST_SIDE = 64  # the pairs of cells grow with its fourth power
 FILTERS = 32
 AT_ONCE = 16
 MOST_STEPS = 3000
+MOST_BATCH = 128
 CANDIDATES = 16  # cells
 LEAST_MASS = 0.1  # a whole object has about 1
 SURE = 0.5  # the probability from which an attribute's value holds
@@ -39,22 +36,11 @@ class CellReader(nn.Module):
     """
 
     def __init__(self, vocabulary: Vocabulary, size: tuple[int, int]) -> None:
+        """`size` is that of the model's pictures."""
         super().__init__()
         self.vocabulary = vocabulary
-        self.size = size
+        self.size = min(size, working_size(*size, LARGEST_SIDE))
         self.network = Relations(vocabulary, FILTERS, dropout=0.1)
-
-    @classmethod
-    def load(cls, folder: Path, vocabulary: Vocabulary) -> Self:
-        config = storage.read_config(folder, KIND)
-        with storage.building(folder):
-            width, height = config["size"]
-            reader = cls(vocabulary, working_size(width, height, SIDE))
-        storage.load_weights(folder, reader)
-        return reader
-
-    def save(self, folder: Path) -> None:
-        storage.save_model(folder, KIND, {"size": self.size}, self)
 
     @torch.no_grad()
     def read(self, images: Sequence[Image.Image]) -> list[Scene]:
@@ -72,8 +58,8 @@ class CellReader(nn.Module):
         chosen = chosen[masses > LEAST_MASS]
         values = [(attribute, value) for attribute, names in words.attributes.items() for value in names]
         objects = []
-        for named in cells.named[chosen]:
-            findings = dict(zip(values, map(Finding, (named.exp() > SURE).tolist(), (-named).tolist())))
+        for named in cells.named[chosen].tolist():
+            findings = {value: Finding(math.exp(log) > SURE, -log) for value, log in zip(values, named)}
             objects.append(SeenObject({}, 0, 0, (0, 0, 0, 0), findings))
         odds = cells.related[:, chosen][:, :, chosen].logit(1e-6)
         return Scene(tuple(objects), dict(zip(words.relations, odds.numpy())))
@@ -89,18 +75,19 @@ def reading_stage(energy_steps: int) -> Stage:
     return Stage("read", min(MOST_STEPS, math.ceil(energy_steps / 3)), 4e-3, decay=0.05)
 
 
-def learn_to_read(data: Dataset, vocabulary: Vocabulary, batch: int, trainer: Trainer) -> CellReader:
-    size = working_size(*data.size, SIDE)
-    with seeded(trainer.seed, "reader"):
-        reader = CellReader(vocabulary, size).to(trainer.cluster.device)
-    examples = Examples(data.at_size(size), reader.network)
+def learn_to_read(reader: CellReader, data: Dataset, energy_batch: int, trainer: Trainer) -> None:
+    examples = Examples(data.at_size(reader.size), reader.network)
 
     def loss() -> Tensor:
-        pictures, conditions = examples.draw(batch, examples.generator())
-        # Drawn pictures are softer than true ones, the more so if they were drawn small.
-        blurred = F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
-        softened = pictures.lerp(blurred, torch.rand(batch, 1, 1, 1).square().to(pictures))
-        return caption_loss(reader.network, *_inputs(jitter_colors(softened, 0.5)), conditions)
+        pictures, conditions = examples.draw(min(MOST_BATCH, 2 * energy_batch), examples.generator())
+        varied = jitter_colors(_softened(pictures), 0.5)
+        return caption_loss(reader.network, *_inputs(varied), conditions)
 
-    trainer.fit("read", reader, loss)
-    return reader.requires_grad_(False)
+    trainer.fit("read", reader.requires_grad_(), loss)
+    reader.requires_grad_(False)
+
+
+def _softened(pictures: Tensor) -> Tensor:
+    """Drawn pictures are softer than true ones."""
+    blurred = F.avg_pool2d(pictures, 3, 1, 1, count_include_pad=False)
+    return pictures.lerp(blurred, torch.rand(len(pictures), 1, 1, 1).square().to(pictures, non_blocking=True))

@@ -1,21 +1,22 @@
 """From a data set to a saved `pixels` model."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from wellposed.core.datasets import Dataset, load_dataset, vocabulary_for
 from wellposed.core.learning import hold_out, origins_of, record_of, require_enough, score_and_save
 from wellposed.errors import InputError
 from wellposed.fitting.runs import Training
-from wellposed.fitting.trainer import Trainer, seeded
+from wellposed.fitting.trainer import Stage, Trainer, seeded
 from wellposed.io.files import PathLike
 from wellposed.io.images import working_size
 from wellposed.io.locating import locate
 from wellposed.language.labels import directed_only
 from wellposed.language.vocabulary import Vocabulary
-from wellposed.pixels.abilities import learnable
+from wellposed.pixels.abilities import learnable, same_words
 from wellposed.pixels.annealed import learning as annealed
 from wellposed.pixels.annealed.engine import AnnealedEngine
 from wellposed.pixels.contrastive import learning as contrastive
@@ -23,9 +24,17 @@ from wellposed.pixels.contrastive.embedding import encoder_for
 from wellposed.pixels.contrastive.engine import ContrastiveEngine
 from wellposed.pixels.model import PixelModel
 from wellposed.pixels.presets import AnnealedPreset, Preset, choose_preset
-from wellposed.pixels.reader import learn_to_read, reading_stage
+from wellposed.pixels.reader import CellReader, learn_to_read, reading_stage
 
 log = logging.getLogger("wellposed")
+
+
+class Lesson(NamedTuple):
+    """How a model gets its energies."""
+
+    model: PixelModel
+    stages: list[Stage]
+    learn: Callable[[Trainer], dict[str, Any]]  # returns what the model's record says of it
 
 
 def train_pixels(
@@ -33,63 +42,55 @@ def train_pixels(
     training: Training,
     *,
     vocabulary: PathLike | None = None,
-    preset: str | Preset | AnnealedPreset = "small",
-    embedding: str = "attributes",
+    preset: str | Preset | AnnealedPreset | None = None,
+    embedding: str | None = None,
     text_encoder: PathLike | None = None,
     holistic: bool = False,
     augment: bool = False,
     start: PathLike | None = None,
 ) -> None:
-    """docs/pixels.md has the options."""
-    chosen = choose_preset(preset)
-    if isinstance(chosen, AnnealedPreset):
-        if embedding != "attributes" or text_encoder or holistic or augment:
-            raise InputError(
-                "The annealed preset takes no --embedding, --text-encoder, --holistic or --augment."
-            )
-    elif start is not None:
-        raise InputError("Of the pixel engine's presets, only annealed takes --start.")
-    elif augment:
-        chosen = replace(chosen, augment=True)
-    all_words = vocabulary_for(data, vocabulary)
-    words = directed_only(all_words)
-    if not words.relations:
-        raise InputError("The pixel engine needs a relation between two things whose order matters.")
-    left_out = [name for name in all_words.relations if name not in words.relations]
-    if left_out and training.cluster.leads:
-        log.warning("The pixel engine leaves out these relations: %s.", ", ".join(left_out))
-
-    pictures = _learnable_part(load_dataset(data, all_words), words)
-    require_enough(pictures, data)
-    record = record_of([pictures], words)
-    size = working_size(*pictures.size, chosen.side)
-    everything = pictures  # the reader takes them at its own size
-    pictures, held_out = hold_out(pictures, size)
-
+    """docs/pixels.md has the options. With `start` and no `preset`, only the reader learns."""
     device = training.cluster.device
-    if isinstance(chosen, AnnealedPreset):
-        with seeded(training.seed, "weights"):
-            engine = AnnealedEngine(words, size, chosen).to(device)
-        if start is not None:
-            record["start"] = _take_weights(engine, start)
-        model = PixelModel(engine)
-        stage = annealed.stage_for(chosen)
-        learn_energies = partial(annealed.learn, engine, pictures)
-    else:
-        encoder = encoder_for(embedding, text_encoder, device)
-        with seeded(training.seed, "weights"):
-            live = ContrastiveEngine(words, size, chosen, embedding, encoder).to(device)
-            average = ContrastiveEngine(words, size, chosen, embedding, encoder).to(device)
-        model = PixelModel(average, holistic=holistic)
-        stage = contrastive.stage_for(average)
-        samples = training.folder / "samples"
-        learn_energies = partial(
-            contrastive.learn, average, live, pictures, held_out, holistic, samples=samples
+    earlier = None if start is None else PixelModel.from_pretrained(locate(start)[0], str(device))
+    chosen = earlier.engine.preset if earlier and preset is None else choose_preset(preset or "small")
+    if earlier and preset is not None and isinstance(chosen, Preset):
+        raise InputError("--start goes with --preset annealed, or with no preset to train only the reader.")
+    if (earlier or isinstance(chosen, AnnealedPreset)) and (embedding or text_encoder or holistic or augment):
+        raise InputError(
+            "--embedding, --text-encoder, --holistic and --augment go with neither --start "
+            "nor --preset annealed."
         )
+    words, everything = _learnable_part(data, vocabulary, training)
+    if earlier and not same_words(earlier.vocabulary, words):
+        raise InputError(f"{start} and {data} do not have the same attributes and relations.")
+    record = record_of([everything], words)
+    if earlier:
+        record["started_from"] = earlier.info
+    size = earlier.size if earlier else working_size(*everything.size, chosen.side)
+    pictures, held_out = hold_out(everything, size)
+    with seeded(training.seed, "reader"):
+        reader = (earlier and earlier.engine.reader) or CellReader(words, size).to(device)
+
+    if earlier and preset is None:
+        lesson = Lesson(earlier, [], lambda trainer: {})
+    elif isinstance(chosen, AnnealedPreset):
+        lesson = _annealed_lesson(words, pictures, chosen, earlier, training)
+    else:
+        chosen = replace(chosen, augment=chosen.augment or augment)
+        kind = embedding or "attributes"
+        encoder = encoder_for(kind, text_encoder, device)
+        with seeded(training.seed, "weights"):
+            live = ContrastiveEngine(words, size, chosen, kind, encoder).to(device)
+            average = ContrastiveEngine(words, size, chosen, kind, encoder).to(device)
+        folder = training.folder / "samples"
+        fit = partial(contrastive.learn, average, live, pictures, held_out, holistic, samples=folder)
+        lesson = Lesson(PixelModel(average, holistic=holistic), [contrastive.stage_for(average)], fit)
+    model = lesson.model
 
     def learn(trainer: Trainer) -> None:
-        model.info = learn_energies(trainer)
-        model.checker = learn_to_read(everything[: len(pictures)], words, chosen.batch, trainer)
+        model.info = lesson.learn(trainer)
+        learn_to_read(reader, everything[: len(pictures)], chosen.batch, trainer)
+        model.engine.reader = reader
 
     def save(_: None) -> None:
         model.info["origins"] = origins_of([data])
@@ -97,23 +98,38 @@ def train_pixels(
         score_and_save(model, held_out[: 4 * chosen.review_size], training, record)
 
     settings = {**record, **model.settings(), "vocabulary": words.to_json()}
-    reading = reading_stage(stage.steps)
-    training.run(settings, [stage, reading], learn, save)
+    training.run(settings, [*lesson.stages, reading_stage(chosen.steps)], learn, save)
 
 
-def _take_weights(engine: AnnealedEngine, start: PathLike) -> dict[str, Any]:
-    """Returns the record of the training that made them."""
-    earlier = PixelModel.from_pretrained(locate(start)[0], str(engine.device))
-    shapes = [{name: value.shape for name, value in e.state_dict().items()} for e in (engine, earlier.engine)]
-    if shapes[0] != shapes[1] or earlier.vocabulary.to_json() != engine.vocabulary.to_json():
-        raise InputError(f"{start} must be of the annealed preset, with the same words and sizes.")
-    engine.load_state_dict(earlier.engine.state_dict())
-    return earlier.info
+def _annealed_lesson(
+    words: Vocabulary, data: Dataset, preset: AnnealedPreset, earlier: PixelModel | None, training: Training
+) -> Lesson:
+    with seeded(training.seed, "weights"):
+        engine = AnnealedEngine(words, data.size, preset).to(training.cluster.device)
+    if earlier:
+        weights = earlier.engine.state_dict()
+        try:
+            engine.load_state_dict({key: weights[key] for key in weights if not key.startswith("reader.")})
+        except RuntimeError:
+            raise InputError("--start needs a model of the annealed preset, with the same sizes.") from None
+    return Lesson(PixelModel(engine), [annealed.stage_for(preset)], partial(annealed.learn, engine, data))
 
 
-def _learnable_part(data: Dataset, vocabulary: Vocabulary) -> Dataset:
+def _learnable_part(
+    source: PathLike, vocabulary: PathLike | None, training: Training
+) -> tuple[Vocabulary, Dataset]:
     """A picture whose caption names nothing, such as "no cubes", is left out."""
-    captions = [learnable(caption, vocabulary) for caption in data.descriptions]
+    all_words = vocabulary_for(source, vocabulary)
+    words = directed_only(all_words)
+    if not words.relations:
+        raise InputError("The pixel engine needs a relation between two things whose order matters.")
+    left_out = [name for name in all_words.relations if name not in words.relations]
+    if left_out and training.cluster.leads:
+        log.warning("The pixel engine leaves out these relations: %s.", ", ".join(left_out))
+    data = load_dataset(source, all_words)
+    captions = [learnable(caption, words) for caption in data.descriptions]
     kept = [index for index, caption in enumerate(captions) if caption.objects]
     pictures = data.pictures if len(kept) == len(data) else data.pictures[kept]  # a copy may not fit
-    return Dataset(pictures, [captions[index] for index in kept])
+    usable = Dataset(pictures, [captions[index] for index in kept])
+    require_enough(usable, source)
+    return words, usable

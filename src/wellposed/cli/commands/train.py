@@ -26,7 +26,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument_group("objects and photos").add_argument
     add(
-        "--start", metavar="MODEL", help="keep this model's reading and painting, and learn only arrangements"
+        "--start",
+        metavar="MODEL",
+        help="keep this model's reading and painting, and learn only arrangements; "
+        "for pixels, train only its reader, or with --preset annealed all of it",
     )
     add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
     parser.add_argument_group("objects").add_argument(
@@ -42,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--preset",
         choices=["small", "annealed", "paper"],
-        help="32 px for a CPU, 64 px for a GPU, or the authors' 128 px (default: small)",
+        help="32 px in minutes, 64 px in hours, or the authors' 128 px (default: small)",
     )
     add(
         "--embedding",

@@ -82,7 +82,7 @@ class Trial:
                 case["physical"] = sight.is_physical()
                 if any(fact.predicate in SCREEN_DIRECTIONS for fact in request.facts):
                     case["clear"] = sight.is_clear(request)
-            cases.append(case | {"own_check": final.ok})
+            cases.append(case | {"own_check": final.ok, "wrongly_passed": final.ok and not case["accuracy"]})
         return cases, sights
 
     def true_spread(self, tests: list[TestSet]) -> np.ndarray | None:
@@ -143,10 +143,12 @@ class Trial:
         pictures = dict(enumerate(images, self.seed + own.start))
         edit_all = self._edited_together if isinstance(self.model, PixelModel) else self._edited_in_turn
         outcomes = edit_all(asked, pictures)
-        refusal = {"accuracy": False, "first_try": False, "own_check": False}
+        refusal = dict.fromkeys(("accuracy", "first_try", "own_check", "wrongly_passed"), False)
         return self._shares(self._judged(outcomes)[0] + [refusal] * (len(asked) - len(outcomes)))
 
-    def _edited_in_turn(self, asked: dict[int, Description], pictures: dict[int, Image.Image]) -> list[Outcome]:
+    def _edited_in_turn(
+        self, asked: dict[int, Description], pictures: dict[int, Image.Image]
+    ) -> list[Outcome]:
         """Both are keyed by seed. An edit that the model refuses has no outcome."""
         outcomes = []
         for seed, request in self.cluster.progress(asked.items(), "editing"):
@@ -156,8 +158,10 @@ class Trial:
                 outcomes.append(Outcome(request, final, final if final.tries < 2 else edit(retries=0)))
         return outcomes
 
-    def _edited_together(self, asked: dict[int, Description], pictures: dict[int, Image.Image]) -> list[Outcome]:
-        """The same tries in batches, since a pixel model's Langevin steps are slow for one picture at a time."""
+    def _edited_together(
+        self, asked: dict[int, Description], pictures: dict[int, Image.Image]
+    ) -> list[Outcome]:
+        """The same tries in batches, since Langevin steps are slow for one picture at a time."""
         model = self.model
         assert isinstance(model, PixelModel)
 

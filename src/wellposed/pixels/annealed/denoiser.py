@@ -64,7 +64,7 @@ class Denoiser(nn.Module):
         padded = F.pad(scaled, (0, -width % 8, 0, -height % 8))
         output = F.pixel_shuffle(self._layers(padded, self.level(levels)), 2)
         colours, gate = output[..., :height, :width].float().split(3, 1)
-        # The gate lets it take all the noise off a plain floor without carrying that noise through its layers.
+        # The gate takes all the noise off a plain floor, so the layers need not carry that noise.
         return noisy * (SPREAD / total) ** 2 + (colours + gate * scaled) * (deviation * SPREAD / total)
 
     def _layers(self, x: Tensor, level: Tensor) -> Tensor:

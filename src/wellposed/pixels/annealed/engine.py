@@ -25,6 +25,7 @@ SCORED_AT_ONCE = 4096
 
 
 class AnnealedEngine(Engine):
+    preset: AnnealedPreset
     mean: Tensor
 
     def __init__(self, vocabulary: Vocabulary, size: tuple[int, int], preset: AnnealedPreset) -> None:
@@ -71,7 +72,7 @@ class AnnealedEngine(Engine):
         return torch.cat(energies)
 
     def energy(self, conditions: Tensor, owner: Tensor) -> Energy:
-        """E(x | R) of Section 3.3 in Liu et al. (2021), with the part that all relations share counted once."""
+        """E(x | R) of Section 3.3 in Liu et al. (2021), with the shared part counted once."""
         preset = self.preset
         padded, stated = _padded(conditions.split(owner.bincount().tolist()))
         views = cycle([False, True] if preset.mirror else [False])

@@ -23,7 +23,7 @@ class Examples:
         self.firsts = self.counts.cumsum(0) - self.counts
 
     def generator(self) -> torch.Generator:
-        """Seeded from the CPU's numbers. A CPU takes longer to draw a batch's noise than a GPU for the step."""
+        """Seeded from the CPU's numbers. Drawing all the noise there would take longer than a GPU's step."""
         return torch.Generator(self.device).manual_seed(int(torch.randint(2**62, ())))
 
     def draw(self, count: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from wellposed.pixels.engine import REFERENCES
 from wellposed.pixels.presets import AnnealedPreset
 
 # Noise levels are log-normal. Places are decided at about 0.7, and shapes and materials at about 0.15.
-USUAL_LEVEL = 0.22
+USUAL_LEVEL = 0.3
 LEVEL_SPREAD = 1.2
 CAPTIONS = 0.05  # the two losses share no weights, so this only evens out their gradients for clipping
 

@@ -4,6 +4,7 @@ Each cell of the picture has a mass and a probability for each attribute, and ea
 each relation. Captions alone teach them all.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,10 +20,12 @@ from wellposed.pixels.annealed.denoiser import SPREAD
 from wellposed.pixels.annealed.layers import LevelCoder, Residual, coordinates, halving
 
 RANK = 16  # of the part of a pair's log-odds that depends on what its two cells show
+# Both parts of the log-odds are bounded. Unbounded ones run off to where no gradient brings them back.
+MOST_FOR_LOOKS = 5.0
+MOST_FOR_OFFSET = 10.0
 LEAST_CHANCE = 1e-12
-CERTAINTY = (
-    0.05  # the likelihood fixes the pairs' probabilities only up to a factor; this puts true ones at 1
-)
+MOST_CHANCE = 0.5  # that two random objects stand in a directed relation
+ANCHOR = 0.1  # the weight of the pull towards that chance
 
 
 class Cells(NamedTuple):
@@ -94,14 +97,16 @@ class Relations(nn.Module):
 
     def _pairs(self, ends: Tensor, height: int, width: int) -> Tensor:
         """The log-odds add what the two cells show to a term for how far apart they lie."""
-        subjects, others = ends.unflatten(2, (2, self.relations, RANK)).permute(2, 0, 3, 1, 4)
+        directions = F.normalize(ends.unflatten(2, (2, self.relations, RANK)), dim=4)
+        subjects, others = directions.permute(2, 0, 3, 1, 4)
         down, across = (torch.arange(1 - side, side, device=ends.device) for side in (height, width))
         steps = torch.cartesian_prod(down, across).float()
-        table = 4 * self.offsets(torch.cat([steps / 4, (steps / 1.5).tanh()], 1)).float()
+        table = self.offsets(torch.cat([steps / 4, (steps / 1.5).tanh()], 1)).float()
+        table = MOST_FOR_OFFSET * F.softsign(table)
         # The table's row for a pair is the difference of its two cells' numbers, counted from the middle.
         numbers = (down[height - 1 :, None] * len(across) + across[width - 1 :]).flatten()
         apart = F.embedding(numbers[:, None] - numbers + len(table) // 2, table).permute(2, 0, 1)
-        return (subjects @ others.mT + apart.contiguous()).sigmoid()
+        return (MOST_FOR_LOOKS * subjects @ others.mT + apart.contiguous()).sigmoid()
 
     def _split(self, conditions: Tensor) -> tuple[Tensor, ...]:
         return conditions.split([self.coder.width, self.coder.width, self.relations], 2)
@@ -120,15 +125,16 @@ class Relations(nn.Module):
         return -subject - (relation * (other[..., None] + chances.log())).sum(2)
 
     def surprise(self, cells: Cells, conditions: Tensor) -> Tensor:
-        """Minus the log-likelihood of one caption a picture, as a draw from all the relations that it shows.
+        """Minus the log-likelihood of each caption's pair, as a draw from all the pairs in its relation.
 
         So every false twin of the caption counts against it, and none has to be made up.
         """
         subject, other, relation = self._split(conditions)
         with_anything = torch.cat([conditions, torch.zeros_like(conditions)], 1)
         first, second, chances = self._masses_and_chances(cells, with_anything)
-        stated = (relation[:, 0] * chances[:, 0].log()).sum(1)
+        stated, usual = (relation * chances.log()).sum(2).unbind(1)
         things = first[:, 0] - first[:, 1] + second[:, 0] - second[:, 1]
-        likelihood = things + (1 + CERTAINTY) * stated - chances[:, 1].sum(1).log()
-        of_objects = mixture_loss(cells.mass, cells.named, torch.cat([subject, other], 1))
-        return of_objects - (likelihood * relation.sum((1, 2))).mean()
+        # The likelihood fixes chances only up to a factor. The pull raises true pairs to 1.
+        pull = ANCHOR * (usual - math.log(MOST_CHANCE)).square()
+        of_pairs = (usual - stated - things + pull) * relation.sum((1, 2))
+        return of_pairs.mean() + mixture_loss(cells.mass, cells.named, torch.cat([subject, other], 1))

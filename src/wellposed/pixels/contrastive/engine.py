@@ -25,7 +25,7 @@ KEPT = 0.6  # each further try at an edit starts from this share of the picture 
 
 
 class ContrastiveEngine(Engine):
-    threshold: Tensor
+    preset: Preset
     moments: Tensor
 
     def __init__(
@@ -40,7 +40,7 @@ class ContrastiveEngine(Engine):
         self.preset = preset
         self.embedding = Embedding(vocabulary, kind, preset.embedding, encoder)
         self.network = EnergyNetwork(preset, 3 * preset.embedding)
-        self.register_buffer("threshold", torch.zeros(()))  # for the verdicts of a model with no reader
+        self.register_buffer("threshold", torch.zeros(()))  # unused, but the weights of format 1 hold it
         self.register_buffer("moments", torch.zeros(2, 3, size[1], size[0]))  # each pixel's mean and spread
 
     def settings(self) -> dict[str, object]:
@@ -108,7 +108,9 @@ class ContrastiveEngine(Engine):
         self, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor], on_step: Watcher | None = None
     ) -> Tensor:
         starts = self.starts(next(noises))
-        return self.descend(starts, conditions, owner, self.chain(self.preset.sampling_steps), noises, on_step)
+        return self.descend(
+            starts, conditions, owner, self.chain(self.preset.sampling_steps), noises, on_step
+        )
 
     def redraw(
         self, pictures: Tensor, attempt: int, conditions: Tensor, owner: Tensor, noises: Iterator[Tensor]
@@ -124,12 +126,3 @@ class ContrastiveEngine(Engine):
             used, place = whose.unique(return_inverse=True)
             energies.append(self.network(pictures[used], self.network.styles(some), place).sum(1))
         return torch.cat(energies)
-
-    def score_all(self, pictures: Tensor, conditions: Tensor) -> Tensor:
-        """The energy (N, M) of every picture under every condition."""
-        owner = torch.arange(len(pictures), device=self.device).repeat_interleave(len(conditions))
-        return self.score(pictures, conditions.repeat(len(pictures), 1), owner).view(len(pictures), -1)
-
-    def levels(self, pictures: Tensor) -> Tensor:
-        """Each picture's mean energy under the reference captions."""
-        return self.score_all(pictures, self.references).mean(1)
