@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark results
+.PHONY: demo test benchmark results reference
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py demo.png
@@ -17,6 +17,9 @@ benchmark: .venv/dev
 
 results: .venv/dev
 	$(BIN)/python benchmarks/results.py
+
+reference: .venv/core
+	$(BIN)/python docs/make_reference.py
 
 .venv/core: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("wellposed needs Python 3.15 or newer, \

@@ -1,6 +1,6 @@
 """Trains the bundled recogniser: python benchmarks/recogniser/train.py RUNS PHOTOS OUT [STEPS]
 
-RUNS holds the rendered sets that docs/domain.md lists, and PHOTOS is a folder of photographs.
+RUNS holds the rendered sets of the bundled models (docs/worlds.md), and PHOTOS is a folder of photographs.
 Pictures of one world are drawn together and all others are pushed apart. A picture of no world is paired only
 with another view of itself, so that such pictures spread out and leave room for the worlds that users bring.
 """

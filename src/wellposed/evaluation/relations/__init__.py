@@ -1,1 +1,1 @@
-"""The protocols of Liu et al. (2021), with its baselines. docs/evaluation.md has the method."""
+"""The protocols of Liu et al. (2021), with its baselines. docs/results.md has the method."""
