@@ -52,7 +52,11 @@ class Edited(NamedTuple):
 
 
 class RelationModel(Model, ABC):
-    """Generates, edits and reads pictures. Get one from `wellposed.load` or `wellposed.train`."""
+    """A `Model` that draws, edits and reads one world, such as `clevr`. `wellposed.train` makes one.
+
+    Example:
+        wellposed.load("blocks").save_pretrained("copy")
+    """
 
     def __init__(self, engine: Any, info: dict[str, Any] | None = None) -> None:
         self.engine = engine  # the networks
@@ -163,13 +167,19 @@ class RelationModel(Model, ABC):
         return edit
 
     def generate(self, description: Text | Sequence[Text], n: int = 1, **options: Any) -> list[Result]:
-        """`n` pictures of each description. Picture i has the seed `seed + i`, whatever else is in the batch.
+        """Draw pictures. Picture i has the seed `seed + i`, whatever else is in the batch.
 
-        A picture that fails the model's own check is sampled again, up to `retries` times; see `Result.ok`.
-        `record` keeps the sampling in `Result.frames`, and `annotate` what was painted in `Result.scene`.
-        `size` is the longer side in pixels, up to `largest_size`. A seed has one layout at every size.
+        `stream` takes the same arguments, and yields the pictures one at a time.
 
-            model.generate("a red cube left of a blue sphere", n=4, size=512)
+        Args:
+            description: One text, or a list of them.
+            n: The pictures of each description.
+            **options: `seed`; `size`, the longer side in pixels, which leaves the layout as it is;
+                `retries`, for a picture that fails the model's own check; `record`, to keep the sampling
+                in `Result.frames`; and `annotate`, to list what was painted in `Result.scene`.
+
+        Example:
+            results = wellposed.load("clevr").generate("a red cube left of a blue sphere", n=4, seed=7)
         """
         return list(self.stream(description, n, **options))
 
@@ -232,9 +242,14 @@ class RelationModel(Model, ABC):
     ) -> Result:
         """Carry out an instruction, or change as little as possible so that a description holds.
 
-        The result has the input's size, colour profile and transparency, and its very pixels away from
-        what changed.
-        `Result.changes` says what was done.
+        Args:
+            image: The result has its size, colour profile and transparency.
+            description: An instruction or a description.
+            seed: Decides among the ways to do it.
+            retries: For a result that fails the model's own check.
+
+        Example:
+            print(wellposed.load("clevr").edit("cube.png", "make the cube green").changes)
         """
         require_counts(seed, retries)
         edit = self.parse_edit(description)

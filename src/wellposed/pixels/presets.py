@@ -7,7 +7,11 @@ from wellposed.errors import InputError
 
 @dataclass(frozen=True)
 class Preset:
-    """The defaults are the authors'."""
+    """The sizes and settings of the paper's pixel model. The defaults are the authors'.
+
+    Example:
+        preset = wellposed.Preset(side=64, filters=64)  # give this to `train` as `preset`
+    """
 
     side: int = 128  # pictures are scaled to the area of a square with this side
     filters: int = 128

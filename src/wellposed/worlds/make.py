@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +142,13 @@ def make_data(
     return folder
 
 
-make_clevr = partial(make_data, "clevr")
+def make_clevr(out: PathLike, n: int, **options: Any) -> Path:
+    """`make_data` for the world "clevr", with the same `out`, `n` and `options`.
+
+    Example:
+        wellposed.make_clevr("clevr-data", 12000)
+    """
+    return make_data("clevr", out, n, **options)
 
 
 def _make_set(world: World, path: Path, row: int, count: int, seed: int, look: dict[str, Any]) -> None:

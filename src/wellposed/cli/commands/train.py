@@ -1,4 +1,7 @@
-"""Train a model. Repeat the command to resume."""
+"""Train a model. Repeat the command to resume.
+
+Example: wellposed train data -o model
+"""
 
 from argparse import ArgumentParser, Namespace
 from typing import Any

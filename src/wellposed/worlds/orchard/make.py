@@ -87,13 +87,19 @@ def make_orchard(
     sunless: bool = False,
     workers: int = 1,
 ) -> Path:
-    """Write `n` pictures and metadata.jsonl into the folder `out`, and their truth into out/truth.
+    """Paint captioned pictures of fruit, with their truth in `out`/truth. Call it again to resume.
 
-    `attached` and `shadows` give photos to learn a rule from, with a subfolder for each of `kinds`: all fruit
-    hangs, or all shadows fall away from the sun. `sunless` gives the world of `orchard-1`, with up to three
-    fruits and no shadows. `workers` processes paint. Run it again to resume.
+    Args:
+        out: A folder.
+        n: The number of pictures.
+        seed: Decides the scenes.
+        kinds: The fruits to paint. By default they are all eight.
+        attached: Make photos to learn a rule from, in which all fruit hangs, with a subfolder for each kind.
+        shadows: The same, with all shadows falling away from the sun.
+        workers: The processes that paint.
 
-        wellposed.make_orchard("photos", 12, kinds=["apple", "pear"], shadows=True)
+    Example:
+        wellposed.make_orchard("sunny", 12, kinds=["apple", "pear"], shadows=True)
     """
     kinds = listed(kinds or KINDS)
     for kind in kinds:
