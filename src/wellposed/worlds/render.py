@@ -155,13 +155,12 @@ def _merge(pieces: list[Piece], material: dict[str, Any]) -> Any:
     colors = [np.broadcast_to(piece.color, piece.mesh.points.shape) for piece in pieces]
     starts = np.cumsum([0] + [len(mesh.points) for mesh in meshes])
     faces = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts)])
-    properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict(material)
-    merged = mi.Mesh("merged", int(starts[-1]), len(faces), properties, has_vertex_normals=True)
-    merged.add_attribute("vertex_color", 3, np.concatenate(colors).ravel().tolist())
-    values = mi.traverse(merged)
-    values["vertex_positions"] = np.concatenate([mesh.points for mesh in meshes], dtype=np.float32).ravel()
-    values["vertex_normals"] = np.concatenate([mesh.normals for mesh in meshes], dtype=np.float32).ravel()
-    values["faces"] = faces.astype(np.uint32).ravel()
-    values.update()
+    merged = mi.Mesh("merged")
+    merged.from_fields(
+        faces=faces.astype(np.uint32),
+        positions=np.concatenate([mesh.points for mesh in meshes], dtype=np.float32),
+        normals=np.concatenate([mesh.normals for mesh in meshes], dtype=np.float32),
+    )
+    merged.set_bsdf(mi.load_dict(material))
+    merged.add_attribute("vertex_color", np.concatenate(colors, dtype=np.float32))
     return merged

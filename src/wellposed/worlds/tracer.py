@@ -23,7 +23,7 @@ def register_floor_tracer() -> None:
             def bounce(
                 alive: Any, sampler: Any, ray: Any, depth: Any, carried: Any, light: Any, glossy: Any
             ) -> tuple[Any, ...]:
-                hit = scene.ray_intersect(ray, mi.RayFlags.All, True)
+                hit = scene.ray_intersect(ray, mi.RayFlags.Default, True)
                 # Matte surfaces sample the sky directly, so only reflections in metal may add it by escaping.
                 light = light + carried * scene.environment().eval(hit, glossy & ~hit.is_valid())
                 material = hit.bsdf()
@@ -51,6 +51,6 @@ def register_floor_tracer() -> None:
             )
             *_, depth, _, light, _ = dr.while_loop(start, lambda alive, *_: alive, bounce)
             light = dr.select(light < BRIGHTEST, light, dr.select(dr.isnan(light), 0, BRIGHTEST))
-            return light, depth > 0, []
+            return light, depth > 0
 
     mi.register_integrator("floor_tracer", FloorTracer)
