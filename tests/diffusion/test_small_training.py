@@ -8,9 +8,7 @@ from PIL import Image
 import wellposed
 from wellposed.diffusion.small import training
 from wellposed.diffusion.small.checker import Checker, _regions
-from wellposed.diffusion.small.pace import Clock
-from wellposed.fitting.checkpoint import Run
-from wellposed.fitting.trainer import Stage, Trainer
+from wellposed.fitting.trainer import Trainer
 
 FRUIT = {"engine": "diffusion", "effort": 1e-4}
 
@@ -51,23 +49,6 @@ def test_things_that_touch_are_told_apart_and_a_long_one_is_not_cut():
     touching = (np.hypot(x - 20, y - 30) < 8) | (np.hypot(x - 35, y - 30) < 8)
     assert [round(columns.mean()) for _, columns in _regions(touching)] == [20, 35]
     assert len(_regions(np.hypot((x - 30) / 2, y - 30) < 8)) == 1
-
-
-def test_a_clock_ends_its_stage_and_carries_its_time_over_a_resume(monkeypatch):
-    times = iter([100, 104, 500, 503, 510])
-    monkeypatch.setattr("wellposed.diffusion.small.pace.time.monotonic", lambda: next(times))
-    stage = Stage("any", 1, 0.1)
-    run = Run(torch.nn.Linear(1, 1), [], scaled=False)
-    first = Clock(stage, 10)
-    assert [first.watch(run), first.watch(run)] == [0, 4]
-    resumed = Clock(stage, 10)
-    resumed.watch(run)
-    resumed.watch(run)
-    assert (resumed.gone, run.stopped) == (7, False)
-    assert resumed.schedule(0, resumed.stage.steps) == pytest.approx(3 / 7)
-    resumed.watch(run)
-    monkeypatch.undo()
-    assert run.stopped
 
 
 def test_data_trains_a_pipeline_that_checks_its_pictures(run, fruit):

@@ -1,9 +1,10 @@
 """The scaffold of every training: claim the folder, resume or start, save, and tidy up."""
 
+import math
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class Training:
     seed: int
     effort: float  # scales every stage's steps
     cluster: Cluster
+    minutes: float | None = None  # for all stages together, in place of their steps
 
     @classmethod
     def at(cls, out: PathLike, seed: int, effort: float, device: str | None) -> Training:
@@ -40,9 +42,15 @@ class Training:
             raise InputError(f"The effort must be above 0 and at most {MOST_EFFORT}, not {effort}.")
         return cls(Path(out), seed, effort, Cluster(storage.choose_device(device)))
 
+    def within(self, minutes: float | None) -> Training:
+        if minutes is not None and not (0 < minutes < math.inf and self.effort == self.cluster.size == 1):
+            raise InputError("--minutes takes a time above 0, for one process and without --effort.")
+        return replace(self, minutes=minutes)
+
     def record(self, settings: dict[str, Any]) -> dict[str, Any]:
         """All that decides the result."""
-        return {**settings, "seed": self.seed, "effort": self.effort}
+        timed = {} if self.minutes is None else {"minutes": self.minutes}
+        return {**settings, "seed": self.seed, "effort": self.effort, **timed}
 
     def run[Learned](
         self,
@@ -59,7 +67,7 @@ class Training:
         with claimed(self.folder, self.record(settings), self.cluster):
             checkpoints = self.folder / "checkpoints"
             if not (self.folder / last).exists():
-                trainer = Trainer(checkpoints, stages, self.seed, self.effort, self.cluster)
+                trainer = Trainer(checkpoints, stages, self.seed, self.effort, self.cluster, self.minutes)
                 with trainer.progress:
                     learned = learn(trainer)
                 self.cluster.once(lambda: save(learned))

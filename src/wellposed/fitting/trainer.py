@@ -2,11 +2,12 @@
 
 import logging
 import math
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -16,12 +17,14 @@ from tqdm import tqdm
 
 from wellposed.errors import Diverged
 from wellposed.fitting.checkpoint import Run
+from wellposed.fitting.clock import Clock
 from wellposed.fitting.cluster import Cluster
 from wellposed.fitting.optimizer import optimizers
 from wellposed.io.storage import read_tensors, write_tensors
 
 CHECKPOINT_SECONDS = 20.0
 MOST_SETBACKS = 4
+ENDLESS = 10**9  # steps, in a stage that a clock ends
 log = logging.getLogger("wellposed")
 
 type Loss = Callable[[], Tensor | Iterable[Tensor]]
@@ -44,7 +47,7 @@ class Stage:
     steps: int
     rate: float
     decay: float = 0.02
-    cost: float = 1.0  # of one step, relative to other stages; it only informs the time left
+    cost: float = 1.0  # of one step, relative to other stages; for the time left, and shares of minutes
     schedule: Callable[[int, int], float] = rise_and_fall
     clip: float = 1.0  # the gradient's largest norm
     scaled: bool = False  # whether the loss must be scaled up, for float16's sake
@@ -64,7 +67,8 @@ class Trainer:
     """Runs stages one after another, with a checkpoint each in `folder`.
 
     Losses draw their random numbers on the CPU. These depend only on the seed, the stage, the step and
-    the process, so a resumed run equals an unbroken one.
+    the process, so a resumed run equals an unbroken one. With `minutes`, the stages share that time by their
+    costs, however many steps that is.
     """
 
     def __init__(
@@ -74,7 +78,14 @@ class Trainer:
         seed: int,
         effort: float = 1.0,
         cluster: Cluster | None = None,
+        minutes: float | None = None,
     ) -> None:
+        self.clocks: dict[str, Clock] = {}
+        if minutes is not None:
+            rate = 60 * minutes / sum(stage.steps * stage.cost for stage in stages)
+            self.clocks = {stage.name: Clock(rate * stage.steps * stage.cost) for stage in stages}
+            costs = {name: clock.seconds / ENDLESS for name, clock in self.clocks.items()}
+            stages = [replace(stage, steps=ENDLESS, cost=costs[stage.name]) for stage in stages]
         self.folder = folder
         self.seed = seed
         self.cluster = cluster or Cluster()
@@ -127,7 +138,10 @@ class Trainer:
         elif watch:
             watch(run)
         self.progress.set_description_str(self._title(name))
-        self._count_as_done(min(run.step, steps) * stage.cost)
+        clock = self.clocks.get(name)
+        if clock:
+            clock.watch(run)
+        self._count_as_done(clock.gone if clock else min(run.step, steps) * stage.cost)
 
         module.train()
         checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
@@ -137,7 +151,8 @@ class Trainer:
                 self.cluster.once(lambda: run.save(self._file(f"{name}-safe")))
             try:
                 with seeded(*self._key(run, stage)):
-                    rate = stage.rate * stage.schedule(run.step, steps) / 2**run.setbacks
+                    reached = int(steps * clock.gone / clock.seconds) if clock else run.step
+                    rate = stage.rate * stage.schedule(reached, steps) / 2**run.setbacks
                     self._advance(run, stage, loss, rate)
             except Diverged:
                 has_learned_nothing = run.setbacks == MOST_SETBACKS and run.step < stage.safe_every
@@ -148,12 +163,14 @@ class Trainer:
                 continue
             if watch:
                 watch(run)
-            self.progress.update(stage.cost)
+            self.progress.update(clock.watch(run) if clock else stage.cost)
             if time.monotonic() > checkpoint_due or run.step == steps or run.stopped:
                 checkpoint_due = self._checkpoint(run, name)
                 self.progress.set_postfix_str(f"loss {fmean(run.losses[reported_step:]):.4f}")
                 reported_step = run.step
         module.eval()
+        if clock:
+            self.progress.write(f"{name} took {run.step:,} steps.", sys.stderr)
         return run
 
     def _file(self, name: str) -> Path:

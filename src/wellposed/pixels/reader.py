@@ -72,7 +72,7 @@ def _inputs(pictures: Tensor) -> tuple[Tensor, Tensor]:
 
 def reading_stage(energy_steps: int) -> Stage:
     """The reader needs fewer steps than the energies."""
-    return Stage("read", min(MOST_STEPS, math.ceil(energy_steps / 3)), 4e-3, decay=0.05)
+    return Stage("read", min(MOST_STEPS, math.ceil(energy_steps / 3)), 4e-3, decay=0.05, cost=4)
 
 
 def learn_to_read(reader: CellReader, data: Dataset, energy_batch: int, trainer: Trainer) -> None:

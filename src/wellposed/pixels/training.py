@@ -48,6 +48,7 @@ def train_pixels(
     holistic: bool = False,
     augment: bool = False,
     start: PathLike | None = None,
+    minutes: float | None = None,
 ) -> None:
     """docs/pixels.md has the options. With `start` and no `preset`, only the reader learns."""
     device = training.cluster.device
@@ -60,6 +61,9 @@ def train_pixels(
             "--embedding, --text-encoder, --holistic and --augment go with neither --start "
             "nor --preset annealed."
         )
+    if minutes is not None and not isinstance(chosen, AnnealedPreset):
+        raise InputError("For the pixel engine, --minutes goes with --preset annealed.")
+    training = training.within(minutes)
     words, everything = _learnable_part(data, vocabulary, training)
     if earlier and not same_words(earlier.vocabulary, words):
         raise InputError(f"{start} and {data} do not have the same attributes and relations.")

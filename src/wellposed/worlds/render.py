@@ -58,19 +58,24 @@ def render(
         },
         **{finish: _merge(pieces, materials[finish]) for finish, pieces in pieces_by_finish.items()},
     }
-    loaded = mi.load_dict(description, parallel=False)
+    loaded = _load(description)
     row = np.nan_to_num(np.array(mi.render(loaded, seed=seed)))
     if is_scalar:
         # The library's tracer does not mark the scenery, so a quick pass without it finds the objects.
         objects = {key: value for key, value in description.items() if key not in ("scenery", "sky")}
-        row[..., -1] = np.array(mi.render(mi.load_dict(objects), spp=4))[..., -1]
+        row[..., -1] = np.array(mi.render(_load(objects), spp=4))[..., -1]
         if world.scenery(scenes[0].look):  # nor does it stop there, and walls would light each other
-            direct_light = mi.load_dict({"type": "path", "max_depth": 2})
+            direct_light = _load({"type": "path", "max_depth": 2})
             direct = mi.render(loaded, integrator=direct_light, seed=seed, spp=9)
             row[..., :3] = np.where(row[..., -1:] > 0, row[..., :3], np.array(direct)[..., :3])
     exposure = np.array([scene.look.exposure for scene in scenes], np.float32)[:, None, None, None]
     channels = np.stack(np.split(row, len(scenes), 1))
     return _to_srgb(_smooth_floor(channels, lighting.smoothing) * exposure)
+
+
+def _load(description: dict[str, Any]) -> Any:
+    """Parallel loading never ends on a machine with one core."""
+    return mi.load_dict(description, parallel=False)
 
 
 def _pieces(world: World, scenes: Sequence[Scene], places: list[np.ndarray]) -> dict[str, list[Piece]]:
@@ -161,6 +166,6 @@ def _merge(pieces: list[Piece], material: dict[str, Any]) -> Any:
         positions=np.concatenate([mesh.points for mesh in meshes], dtype=np.float32),
         normals=np.concatenate([mesh.normals for mesh in meshes], dtype=np.float32),
     )
-    merged.set_bsdf(mi.load_dict(material))
+    merged.set_bsdf(_load(material))
     merged.add_attribute("vertex_color", np.concatenate(colors, dtype=np.float32))
     return merged

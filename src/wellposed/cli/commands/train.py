@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_detector(parser.add_argument_group("photos"))
     add = parser.add_argument_group("diffusion").add_argument
     add("--nouns", nargs="+", metavar="NOUN", help="things in the captions to learn to locate and to check")
-    add("--minutes", type=float, help="train for this long, in place of --effort; --start works too")
+    add("--minutes", type=float, help="train for this long, in place of --effort; for --preset annealed too")
     add = parser.add_argument_group("pixels").add_argument
     add(
         "--preset",

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", required=True, help="the model that gets the painter; it is copied, not changed")
     add_out(parser, "a folder")
     add("--effort", type=float, default=1.0, help="scales the number of steps (default: 1)")
-    add("--minutes", type=float, help="take fewer steps if that is needed to finish in about this time")
+    add("--minutes", type=float, help="train for this long, in place of --effort")
     add_seed(parser)
     add_device(parser)
 

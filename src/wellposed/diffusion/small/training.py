@@ -1,6 +1,5 @@
 """Trains a checker, the VAE, and then the text encoder with the UNet, on pictures and captions alone."""
 
-import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from wellposed.diffusion.small import losses, parts
 from wellposed.diffusion.small.checker import KIND, Checker, patches_of
 from wellposed.diffusion.small.pace import Pace
 from wellposed.diffusion.small.starting import find_start, take_weights
-from wellposed.errors import InputError
 from wellposed.fitting.checkpoint import FORMAT_VERSION
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Stage, Trainer, seeded
@@ -53,13 +51,12 @@ def train_small_pipeline(
     `start` is another such pipeline, whose weights it begins with.
     """
     nouns = list(dict.fromkeys(noun.lower() for noun in listed(nouns)))
-    if minutes is not None and not (0 < minutes < math.inf and training.effort == training.cluster.size == 1):
-        raise InputError("--minutes takes a time above 0, for one process and without --effort.")
+    training = training.within(minutes)
     earlier = None if start is None else find_start(start)
     pictures, captions = load_captioned(data, (parts.SIDE, parts.SIDE))
     parts.require_common(nouns, captions)
     fingerprint = zlib.crc32(np.ascontiguousarray(pictures).data, zlib.crc32(repr(captions).encode()))
-    pace = Pace([SPOT, COMPRESS, DENOISE] if nouns else [COMPRESS, DENOISE], training.cluster.device, minutes)
+    pace = Pace(training.cluster.device)
     record = training.folder / "run.json"
     design = read_versioned(record, FORMAT_VERSION).get("design") if record.is_file() else max(parts.DESIGNS)
 
@@ -70,9 +67,9 @@ def train_small_pipeline(
     def save(learned: Learned) -> None:
         training.publish(learned.write, INDEX)
 
-    settings = {"engine": "diffusion", "data": fingerprint, "nouns": nouns or None, "minutes": minutes}
+    settings = {"engine": "diffusion", "data": fingerprint, "nouns": nouns or None}
     settings |= {"start": None if start is None else str(start), "design": design}
-    training.run(settings, pace.stages, learn, save, INDEX)
+    training.run(settings, [SPOT, COMPRESS, DENOISE] if nouns else [COMPRESS, DENOISE], learn, save, INDEX)
 
 
 @dataclass(frozen=True)

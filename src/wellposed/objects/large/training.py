@@ -1,7 +1,5 @@
 """`wellposed.train_painter`: from large pictures to a model that can paint at their size."""
 
-import math
-import time
 import zlib
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,7 @@ from wellposed.errors import InputError
 from wellposed.fitting.checkpoint import Run
 from wellposed.fitting.modes import training_modes
 from wellposed.fitting.runs import Training
-from wellposed.fitting.trainer import Stage, Trainer, rise_and_fall, seeded
+from wellposed.fitting.trainer import Stage, Trainer, seeded
 from wellposed.io.datasets import read_unlabelled
 from wellposed.io.files import PathLike
 from wellposed.io.images import grid, write_png
@@ -54,16 +52,14 @@ def train_painter(
         model: A model of the `objects` engine. It is not changed.
         seed: Decides the first weights and the batches.
         effort: Scales the number of steps.
-        minutes: Takes fewer steps if that is needed to finish in about this time.
+        minutes: Trains for this long, in place of `effort`.
         device: By default, the fastest there is.
 
     Example:
         wellposed.make_data("clevr", "data-512", 700, test_size=0, size=512, samples=9)
         wellposed.train_painter("data-512", "my-large-model", model="my-model")
     """
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise InputError(f"The minutes must be above 0, not {minutes}.")
-    training = Training.at(out, seed, effort, device)
+    training = Training.at(out, seed, effort, device).within(minutes)
     where = training.cluster.device
     learner = ObjectModel.from_pretrained(locate(model)[0], str(where))
     pictures = read_unlabelled(Path(data), LARGEST)
@@ -73,37 +69,19 @@ def train_painter(
         with seeded(seed, "weights"):
             learner.large = LargePainter(learner.vocabulary.counts, size).to(where)
     painter = learner.large.requires_grad_()
-    clock = _Clock(minutes)
 
     def learn(trainer: Trainer) -> Run:
         lessons = Lessons(painter, Album(learner.engine, torch.from_numpy(pictures).to(where)))
         batch = CPU_BATCH if where.type == "cpu" else GPU_BATCH
-        return trainer.fit("paint", lessons, partial(lessons.loss, *batch), watch=clock.watch)
+        return trainer.fit("paint", lessons, partial(lessons.loss, *batch))
 
     def save(run: Run) -> None:
         learner.info["large_painter"] = {"pictures": len(pictures), "steps": run.step, "seed": seed}
         _preview(learner, pictures[:SHOWN], training.folder / "samples" / "paint.png")
         learner.save_pretrained(training.folder)
 
-    training.run(record, [Stage("paint", STEPS, RATE, decay=0.01, schedule=clock.schedule)], learn, save)
+    training.run(record, [Stage("paint", STEPS, RATE, decay=0.01)], learn, save)
     return ObjectModel.from_pretrained(training.folder, device)
-
-
-class _Clock:
-    """Brings the rate down, and ends the training, by the steps or by the time, whichever is further on."""
-
-    def __init__(self, minutes: float | None) -> None:
-        self.began = time.monotonic()
-        self.seconds = math.inf if minutes is None else 60 * minutes
-
-    def gone(self) -> float:
-        return min(1.0, (time.monotonic() - self.began) / self.seconds)
-
-    def schedule(self, step: int, steps: int) -> float:
-        return rise_and_fall(max(step, int(self.gone() * steps)), steps)
-
-    def watch(self, run: Run) -> None:
-        run.stopped = self.gone() == 1
 
 
 def _size_of(pictures: np.ndarray, model: ObjectModel) -> tuple[int, int]:
