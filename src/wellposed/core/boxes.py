@@ -207,7 +207,8 @@ class BoxRelations(nn.Module):
         if len(boxes) == 3:
             return between_odds(*boxes)
         basis = "near" if predicate == "far" else CONVERSES.get(predicate, predicate)
-        return _directed(predicate, self._both_ways(*boxes, names=[basis]))
+        subjects, others = boxes
+        return _directed(predicate, self._both_ways(subjects, others, [basis]))
 
     def _both_ways(self, a: Tensor, b: Tensor, names: Collection[str]) -> dict[str, Tensor]:
         """Each entry holds the odds for (a, b), and then those for (b, a)."""

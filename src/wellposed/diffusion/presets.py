@@ -53,7 +53,9 @@ def read_preset(folder: Path) -> Preset:
     for key, value in saved.items():
         if not _fits(key, value):
             raise InputError(f"{path}: {key} cannot be {value!r}.")
-    return Preset(**{key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()})
+        if isinstance(value, list):
+            saved[key] = tuple(value)
+    return Preset(**saved)
 
 
 def _fits(key: str, value: object) -> bool:

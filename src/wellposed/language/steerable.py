@@ -27,8 +27,10 @@ _VERBS = {
 # With no verb, "over" and "by" are steered between two plain things: "a lamp over a table".
 _PLAIN_THING = re.compile(r"\ban? +(?:[\w-]+ +){1,3}(?<!ed )(?<!ing )(?<!en )(?<!wn )(?<!all )$")
 _PARTICIPLES = ("lit", "made", "built", "held", "hit", "caught", "shot", "art", "photo", "portrait")
-_NEVER = ("onto", "on to", "front of", "away from", "closer to", "nearer to", "nearer", "contains")
-_NEVER += ("in the back of", "on the side of")  # of a lorry, and of a tower
+_NEVER = (
+    *("onto", "on to", "front of", "away from", "closer to", "nearer to", "nearer", "contains"),
+    *("in the back of", "on the side of"),  # of a lorry, and of a tower
+)
 # After these, "on" tells what someone is busy with: "working on a laptop".
 _BUSY = re.compile(
     r"\b(?:work|typ|talk|speak|chat|focus|concentrat|writ|chew|munch|feed|feast|snack|nibbl|gnaw|sip|knock|"

@@ -107,7 +107,7 @@ class OctaveFinder(Finder):
 
     def _features(self, views: list[Tensor]) -> list[Tensor]:
         """The trunk on each view. They are normalised together, as they will be once training is over."""
-        for convolve, normalise, activate in self.trunk:
+        for convolve, normalise, activate in map(nn.Module.children, self.trunk):
             views = [convolve(view).permute(0, 2, 3, 1) for view in views]
             pixels = torch.cat([view.flatten(1, 2) for view in views], 1)[:, None].permute(0, 3, 1, 2)
             pixels = activate(normalise(pixels))[:, :, 0]

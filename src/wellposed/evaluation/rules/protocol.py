@@ -49,11 +49,11 @@ def learn_fruit_rule(
 ) -> Rule:
     """The rule `name`, from `words` or else from its own description."""
     rule = RULES[name]
-    lesson = {"scene": rule.scene, "description": words or rule.description, "seed": seed, "previews": 0}
+    lesson: dict[str, Any] = {"scene": rule.scene, "description": words or rule.description, "seed": seed}
     with tempfile.TemporaryDirectory() as own:
         folder = Cluster(model.device).gather([own])[0]  # processes learn together, in the first one's
         out = Path(folder, f"{name}.safetensors")
-        return learn_rule(photos(model, seed, name), out, model=model, **lesson | settings)
+        return learn_rule(photos(model, seed, name), out, model=model, previews=0, **lesson | settings)
 
 
 def evaluate_rules(

@@ -74,12 +74,12 @@ class Denoiser(nn.Module):
             x = down(x)
             if depth == 1:
                 x = x + self.place(coordinates(x)).permute(2, 0, 1)
-            for block in blocks:
+            for block in blocks.children():
                 x = block(x, level)
             skips.append(x)
         for up, blocks, skip in zip(self.ups, self.after, skips[-2::-1]):
             x = up(x) + skip
-            for block in blocks:
+            for block in blocks.children():
                 x = block(x, level)
         return self.out(x)
 
