@@ -19,7 +19,7 @@ from wellposed.language.parser import parse
 SAMPLES = Path(__file__).with_name("samples") / "1"
 TOWER = "a red cube above a blue cube"
 REVERSED = "a blue cube above a red cube"
-# The orchard is too large to keep twice. Before replacing it in the package, move it into SAMPLES.
+# That orchard is bundled as `orchard-1`.
 MODELS = {"blocks": 628801456, "blocks-pixels": 1288315435, "blocks-judge": 3161171115, "orchard": 2771536036}
 
 
@@ -84,7 +84,7 @@ def test_ground_truth_and_captioned_photos():
 
 
 def test_a_pipeline_a_rule_and_a_run_that_goes_on(tmp_path):
-    orchard = shutil.copytree(BUNDLED / "orchard", tmp_path / "orchard")
+    orchard = shutil.copytree(BUNDLED / "orchard-1", tmp_path / "orchard", ignore=lambda *_: ["checker"])
     shutil.copy(SAMPLES / "orchard-preset" / "wellposed.json", orchard)  # the one file that has changed
     model = wellposed.load(saved_model("orchard", orchard), device="cpu")
     assert model.preset == Preset(12, 4.0, 400, 0.1)

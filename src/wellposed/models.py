@@ -11,7 +11,7 @@ from wellposed.core.relation_model import RelationModel
 from wellposed.errors import InputError
 from wellposed.io import storage
 from wellposed.io.files import PathLike
-from wellposed.io.locating import BUNDLED_MODELS, is_pipeline, locate
+from wellposed.io.locating import is_pipeline, locate
 lazy from wellposed.diffusion.checking import OwnChecker
 lazy from wellposed.diffusion.loading import load_diffusion
 lazy from wellposed.diffusion.model import DiffusionModel
@@ -62,7 +62,7 @@ def load(
     model: Literal["clevr", "rooms", "blocks", "blocks-pixels"] = "clevr", *, device: str | None = None
 ) -> RelationModel: ...
 @overload
-def load(model: Literal["orchard"], *, device: str | None = None, **options: Any) -> DiffusionModel: ...
+def load(model: Literal["orchard", "orchard-1"], *, device: str | None = None, **options: Any) -> DiffusionModel: ...
 @overload
 def load(model: Literal["photos"], *, device: str | None = None, **options: Any) -> PhotoModel: ...
 @overload
@@ -110,7 +110,7 @@ def load_pipeline(
         loaded.checker = OwnChecker(finder, finder.nouns, loaded.size, loaded.device)
     elif loaded.preset.world is None:
         loaded.checker = load("photos", device=str(loaded.device))
-    if model == "orchard" and "orchard-1" in BUNDLED_MODELS:
+    if model == "orchard":
         loaded.earlier = cache(lambda: load_pipeline("orchard-1", **options))
     return loaded
 
