@@ -26,13 +26,14 @@ class Preset:
     nouns: tuple[str, ...] = ()  # if it can draw only these, prompts that ask for other things are refused
     scenery: tuple[str, ...] = ()  # other nouns that it knows, and that are never steered
     wording: str | None = None  # what it reads when steered; None goes by its size
-    travel: float = 0.6  # the most that all pushes move the latents at strength 1, as a share of their size
+    travel: float = 0.45  # the most that all pushes move the latents at strength 1, as a share of their size
     steered_share: float = 1 / 3  # of the steps, from the first
     full_push: float = 0.5  # below this energy the push fades, so that what is right is left alone
     compactness: float = 1.0  # the weight of each map's variance
     presence: float = 0.03  # the weight of minus the log of each map's peak
     thing_size: float = 0.35  # the usual side of a thing's box in a layout, as a share of the picture's
     size_spread: float = 0.4  # the standard deviation of its logarithm
+    columns: float = 0.0  # the cost in a layout of one thing straight above another, where things hang
     edit_noise: float = 0.85
     edit_push: float = 2.0  # an edit has an arrangement to undo, so it is steered this many times harder
 

@@ -23,7 +23,7 @@ from wellposed.fitting.trainer import seeded
 LEAST_PULL = 1.0  # nats for each photo
 SURE = 3  # standard errors
 ROUND = 32  # draws
-MOST_ROUNDS = 8
+MOST_ROUNDS = 24
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class _Search:
         self.count = len(shares)
         self.side = min(preset.thing_size, (FULLEST / self.count) ** 0.5)
         self.spread = preset.size_spread
+        self.columns = preset.columns
         self.places = cells(shares)
         # The same draws serve every picture, so that its layout depends on its attention alone.
         self.generator = torch.Generator().manual_seed(0)
@@ -112,8 +113,10 @@ class _Search:
         return torch.cat(leads, 1)
 
     def _crowding(self, boxes: Tensor) -> Tensor:
-        distances = offset(boxes[:, :, None], boxes[:, None]).norm(dim=3)
-        return CROWDING * ((1 - distances / GAP).clamp(min=0) * self.apartness).sum((1, 2))
+        offsets = offset(boxes[:, :, None], boxes[:, None])
+        closeness = (1 - offsets.norm(dim=3) / GAP).clamp(min=0)
+        shared_width = (1 - offsets[..., 0].abs()).clamp(min=0)
+        return ((CROWDING * closeness + self.columns * shared_width) * self.apartness).sum((1, 2))
 
     def _misfit(self, boxes: Tensor) -> Tensor:
         grid = 2 * centre(boxes).transpose(0, 1)[:, None] - 1
