@@ -53,13 +53,13 @@ class AnnealedPreset:
     """Energies that know the noise level. Levels are standard deviations, for pixels in [0, 1]."""
 
     side: int = 64
-    filters: int = 64  # of the denoiser's first layers
-    relation_filters: int = 48
+    filters: int = 32  # of the denoiser's first layers
+    relation_filters: int = 32
     dropout: float = 0.1  # in the relations' network
 
-    steps: int = 15_000
-    batch: int = 256
-    relation_batch: int = 160  # of those pictures, how many also teach the relations
+    steps: int = 50_000
+    batch: int = 16
+    relation_batch: int = 16  # of those pictures, how many also teach the relations
     rate: float = 3e-3
     review_size: int = 32  # a quarter of the held-out pictures that the finished model is scored on
 
