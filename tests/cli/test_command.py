@@ -153,7 +153,7 @@ def test_the_wheel_generates_outside_the_checkout_with_no_extras(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path], check=True)
     program = (
-        "import sys; extras = ['mitsuba', 'drjit', 'scipy', 'huggingface_hub', 'transformers'];"
+        "import sys; extras = ['mitsuba', 'drjit', 'huggingface_hub', 'transformers'];"
         "sys.modules.update(dict.fromkeys(extras));"
         "import wellposed.cli as cli; print(cli.__file__);"
         "print(cli.main(['generate', 'a cube', '-o', 'a.png']), cli.main('data clevr -n 1 -o d'.split()))"

@@ -96,9 +96,7 @@ def test_a_failing_disk_and_an_absent_hub(tmp_path, photos):
 
 def test_a_missing_extra_is_named(tmp_path):
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
-    absent = (
-        "mitsuba drjit scipy huggingface_hub transformers diffusers uvicorn starlette pillow_heif".split()
-    )
+    absent = "mitsuba drjit huggingface_hub transformers diffusers uvicorn starlette pillow_heif".split()
     cases = {
         "data|clevr|-n|1|-o|x": ".[data]",
         "generate|plums|--model|orchard|-o|x": ".[diffusion]",

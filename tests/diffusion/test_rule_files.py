@@ -93,7 +93,7 @@ def test_other_tools_embeddings_load(tensors, orchard, tmp_path):
         ({"a": torch.ones(2), "b": torch.ones(2)}, None, "checkpoint"),
         ({"emb_params": torch.full((2, 48), torch.nan)}, None, "not finite"),
         ({"emb_params": torch.ones(76, 48)}, None, "1 to 75 vectors"),
-        ({"emb_params": torch.ones(2, 48)}, {"wellposed": json.dumps({"format_version": 2})}, "Upgrade"),
+        ({"emb_params": torch.ones(2, 48)}, {"wellposed": json.dumps({"format_version": 99})}, "Upgrade"),
         ({"emb_params": torch.ones(2, 48)}, {"wellposed": "{"}, "damaged header"),
     ],
 )

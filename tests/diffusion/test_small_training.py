@@ -27,9 +27,9 @@ def test_a_checker_learns_where_things_are_from_captions_alone(tmp_path):
             picture[8:24, 8:24] = torch.tensor([220, 30, 30])
         if has_blue:
             picture[32:48, 40:56] = torch.tensor([30, 30, 220])
-    pace = training.Pace([training.SPOT], torch.device("cpu"), None)
+    pace = training.Pace(torch.device("cpu"))
     checker = Checker(["brick", "tile"])
-    lessons = training.Lessons(Trainer(tmp_path, pace.stages, 0, effort=0.05), pace, pictures)
+    lessons = training.Lessons(Trainer(tmp_path, [training.SPOT], 0, effort=0.05), pace, pictures)
     covered = lessons.spot(checker, named.float()).unflatten(1, (8, 8))
     assert torch.equal(covered[:, 1, 1, 0] > 0.9, named[:, 0])
     assert covered[:, 6:, :3].max() == 0

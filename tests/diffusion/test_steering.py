@@ -226,7 +226,7 @@ def test_a_picture_does_not_depend_on_its_batch(orchard):
 def test_the_commands(run):
     line = "generate --model orchard --attention -o".split()
     assert run(*line, "a.png", "a plum left of a lemon on the tree")[:2] == (0, "a.png\n")
-    assert Image.open("a.png").text["prompt"] == "a plum and a lemon on the tree"
+    assert Image.open("a.png").text["prompt"] == "a plum left of a lemon on the tree"
     assert Image.open("a.attention.png").height > 2 * 192
     assert run("edit", "a.png", "a plum above a lemon", "--model", "orchard", "-o", "b.png")[1] == "b.png\n"
 

@@ -115,7 +115,8 @@ def test_a_yes_no_judge_from_a_users_own_files(run, blocks):
     assert (
         scores["judge"]["accepts_true"] > 0.7 > 0.2 > scores["judge"]["accepts_inverted"]
     )  # after 100 steps
-    assert scores["editing"]["2"]["accuracy"] >= 0.5 and "physical" not in scores["editing"]["2"]
+    edits = scores["editing"]["2"]  # so weak a judge must accept both relations of an edit
+    assert edits["own_check"] >= 0.9 and edits["accuracy"] >= 0.25 and "physical" not in edits
     assert scores["baselines"]["judge"]["equivalence"]["2"]["accuracy"] >= 0.7
     assert "same attributes" in run(*"eval relations --judge judge".split())[2]
 

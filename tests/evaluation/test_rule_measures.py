@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,12 @@ import wellposed
 from wellposed import InputError, Rule, Scene
 from wellposed.evaluation import clip as clips
 from wellposed.evaluation.rules import counting, tables
+from wellposed.evaluation.rules.comparing import in_words
+from wellposed.evaluation.rules.counting import count
 from wellposed.evaluation.rules.judge import see, seen_fruit
+from wellposed.evaluation.rules.protocol import UNRELATED, learn_fruit_rule
 from wellposed.io.files import locked
+from wellposed.worlds.orchard.rules import RULES
 from wellposed.worlds.orchard.scenes import SEEN
 
 
@@ -38,12 +43,17 @@ def test_missing_wrong_and_extra_fruit_count_against_identity():
     assert [len(kinds) for kinds in counting.requests(SEEN, 5, 0)] == [1, 2, 3, 4] * 2
 
 
-def test_the_rule_is_learned_from_unrelated_words(orchard):
-    scores = wellposed.evaluate_rules(orchard, n=24, seed=41, steps=40, rate=1, timesteps=(0.7, 0.9))
-    for kinds in ("seen", "unseen"):
-        assert max(scores[method][kinds] for method in ("plain", "unrelated_untrained")) < 0.55
-        assert min(scores[method][kinds] for method in ("words", "rule", "unrelated_start")) > 0.8
-    assert scores["unrelated_start"]["identity"] > 0.8
+@pytest.mark.parametrize(("name", "key"), [("stalk", "unseen"), ("shadow", "shadows_unseen")])
+def test_a_rule_is_learned_from_unrelated_words(orchard, name, key):
+    rule = learn_fruit_rule(orchard, 41, UNRELATED, name, steps=40, rate=1, held_out=0)
+    plain, ruled = (count(orchard, 8, 41, rules) for rules in ((), rule))
+    assert plain[key] < 0.4 and ruled[key] > 0.75 and ruled["identity"] > 0.75
+
+
+def test_the_stalk_can_be_asked_for_in_words_but_not_the_shadows(orchard):
+    said = " ".join(rule.description for rule in RULES.values())
+    scores = count(orchard, 8, 41, wording=partial(in_words, description=said))
+    assert scores["unseen"] > 0.75 and scores["shadows_unseen"] < 0.4
 
 
 def test_clip_t_is_the_cosine_with_the_plain_prompt_on_the_same_seeds(orchard, clip):

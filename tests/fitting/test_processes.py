@@ -46,7 +46,9 @@ for command in json.loads(sys.argv[1]):
     assert main(command) == 0
 training.Trainer.fit = fit
 written = list(notes["written"])
-rules = wellposed.evaluate_rules(wellposed.load("orchard", device="cpu"), n=3, steps=1)
+orchard = wellposed.load("orchard", device="cpu")
+orchard.preset = replace(orchard.preset, sampling_steps=3)
+rules = wellposed.evaluate_rules(orchard, n=3, steps=1, held_out=0)
 notes |= {"rules": rules, "written": written}
 Path(f"notes{os.environ['RANK']}.json").write_text(json.dumps(notes))
 """
@@ -94,7 +96,7 @@ def test_only_the_first_writes_a_model(launched):
 
 def test_shared_rule_evaluation_counts_every_picture(launched):
     first, second = launched[2]
-    assert first["rules"] == second["rules"] and first["rules"]["rule"]["pictures"] == 6
+    assert first["rules"] == second["rules"] and first["rules"]["rule"]["pictures"] == 8
 
 
 def test_shared_generation_gives_one_processs_pictures(launched):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors import SafetensorError
-lazy from huggingface_hub import snapshot_download
+lazy from huggingface_hub import constants, snapshot_download
 lazy from huggingface_hub.errors import RepositoryNotFoundError
 
 from wellposed.errors import InputError, first_line
@@ -19,6 +19,7 @@ DETECTOR = "google/owlvit-base-patch32"
 # A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.
 HUB_FILES = ["config.json", "weights.safetensors", "domain.json", "model_index.json", "wellposed.json"]
 HUB_FILES += ["large.safetensors", "checker/*"]
+LONGEST_WAIT = 24 * 3600  # seconds
 
 
 def locate(model: PathLike) -> tuple[Path, bool]:
@@ -68,9 +69,16 @@ def _is_hub_id(model: PathLike) -> bool:
     return bool(is_shaped) and not Path(model).parent.is_dir()
 
 
+def snapshot(name: str, files: list[str], revision: str | None = None) -> Path:
+    """The folder in which the hub's cache holds these files of a model."""
+    # People set a huge timeout to mean none, and the HTTP client overflows on one of more than 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
+    return Path(str(snapshot_download(name, revision=revision, allow_patterns=files)))
+
+
 def _download(name: str, files: list[str]) -> Path:
     try:
-        return Path(str(snapshot_download(name, allow_patterns=files)))
+        return snapshot(name, files)
     except RepositoryNotFoundError:  # a gated model's error is one of these too
         raise InputError(
             "there is no such model, or it is not open to you. "

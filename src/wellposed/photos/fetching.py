@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub import try_to_load_from_cache
 
 from wellposed.errors import InputError, first_line
-from wellposed.io.locating import DETECTOR
+from wellposed.io.locating import DETECTOR, snapshot
 
 SECOND_OPINION = "facebook/detr-resnet-50"
 # The revision that the bundled calibration was learned for, and its size in MB.
@@ -32,7 +32,7 @@ def fetch(name: str, files: list[str]) -> Path:
             return Path(str(cached[0])).parent
         size = f" ({megabytes} MB)" if megabytes else ""
         log.warning("Downloading the detector %s%s from huggingface.co. This happens once.", name, size)
-        return Path(str(snapshot_download(name, revision=revision, allow_patterns=files)))
+        return snapshot(name, files, revision)
     except (OSError, ValueError) as error:
         reason = first_line(error)
         raise InputError(
