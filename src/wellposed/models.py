@@ -1,7 +1,7 @@
 """The kinds of model, and `load`: from a name, folder or hub id to a model."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
@@ -12,6 +12,9 @@ from wellposed.errors import InputError
 from wellposed.io import storage
 from wellposed.io.files import PathLike
 from wellposed.io.locating import is_pipeline, locate
+from wellposed.io.storage import CHECKER
+from wellposed.language.labels import directed_only
+from wellposed.language.vocabulary import Vocabulary
 lazy from wellposed.diffusion.checking import OwnChecker
 lazy from wellposed.diffusion.loading import load_diffusion
 lazy from wellposed.diffusion.model import DiffusionModel
@@ -21,10 +24,11 @@ lazy from wellposed.objects.model import ObjectModel
 lazy from wellposed.objects.training import train_objects
 lazy from wellposed.photos.model import PhotoModel
 lazy from wellposed.photos.training import train_photos
+lazy from wellposed.pixels.abilities import same_words
 lazy from wellposed.pixels.model import PixelModel
 lazy from wellposed.pixels.training import train_pixels
 
-CHECKER = "checker"  # a folder within a small pipeline's
+WORLD_MODELS = ("clevr", "rooms", "blocks")
 
 
 class Kind(NamedTuple):
@@ -36,7 +40,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "objects": Kind(lambda: ObjectModel.from_pretrained, lambda: train_objects),
-    "pixels": Kind(lambda: PixelModel.from_pretrained, lambda: train_pixels),
+    "pixels": Kind(lambda: load_pixels, lambda: partial(train_pixels, bundled_checker)),
     "photos": Kind(lambda: PhotoModel.from_pretrained, lambda: train_photos),
     "diffusion": Kind(lambda: load_pipeline, lambda: train_small_pipeline),
 }
@@ -115,6 +119,28 @@ def load_pipeline(
     if model == "orchard":
         loaded.earlier = cache(lambda: load_pipeline("orchard-1", **options))
     return loaded
+
+
+def load_pixels(folder: Path, *, device: str | None = None) -> PixelModel:
+    """With its checker: the objects model in its folder, or else the bundled one that has its words."""
+    model = PixelModel.from_pretrained(folder, device)
+    own = folder / CHECKER
+    if not (own / "config.json").is_file():
+        model.checker = bundled_checker(model.vocabulary, str(model.device))
+        return model
+    model.checker = ObjectModel.from_pretrained(own, str(model.device))
+    model.owns_checker = True
+    if not same_words(directed_only(model.checker.vocabulary), directed_only(model.vocabulary)):
+        raise InputError(f"{own} and {folder} do not have the same attributes and relations.")
+    return model
+
+
+def bundled_checker(words: Vocabulary, device: str) -> RelationModel | None:
+    for name in WORLD_MODELS:
+        config = storage.read_config(storage.BUNDLED / name, "objects")
+        if same_words(directed_only(Vocabulary.from_json(config["vocabulary"])), directed_only(words)):
+            return ObjectModel.from_pretrained(storage.BUNDLED / name, device)
+    return None
 
 
 def load_relations(model: Model | PathLike, device: str | None = None) -> RelationModel:

@@ -1,6 +1,7 @@
 """What a pixel model refuses, and how right its verdicts are."""
 
 import json
+import shutil
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -95,31 +96,31 @@ def test_its_check_fails_most_drawings_that_the_judge_fails(bundled):
     assert passed[~right].mean() < 0.35
 
 
-def test_a_model_saved_without_a_reader_borrows_the_bundled_one(bundled, tower):
+def test_an_old_model_gets_the_bundled_checker_which_judges_only_its_own_world(tower):
     old = wellposed.load(OLD, device="cpu")
-    assert old.engine.reader is None
-    for text, holds in {"a red cube on a blue cube": True, "a blue cube on a red cube": False}.items():
-        assert old.check(tower, text).holds == holds
-        assert old.check(tower, text).reason == bundled.check(tower, text).reason
+    assert old.check(tower, "a red cube on a blue cube").holds
+    assert not old.check(tower, "a blue cube on a red cube").holds
     (check,) = old.check_each([Image.effect_noise((32, 32), 80).convert("RGB")], [old.parse("a red cube")])
     assert "not checked" in check.reason
 
 
-def test_with_no_reader_to_borrow_nothing_passes(tower):
+def test_with_no_checker_nothing_passes(tower):
     old = wellposed.load(OLD, device="cpu")
-    old._lender = None
+    old.checker = None
     (result,) = old.generate("a red cube on a blue cube", retries=0)
-    assert result.image == tower and not result.ok and "--start MODEL" in result.check.reason
+    assert result.image == tower and not result.ok and "MODEL/checker" in result.check.reason
 
 
-def test_start_gives_an_old_model_a_reader_and_keeps_its_energies(towers, tmp_path):
-    old = wellposed.load(OLD, device="cpu")
-    old.engine.preset = replace(old.engine.preset, sampling_steps=1, review_size=1)
-    old.save_pretrained(tmp_path / "old")
-    new = wellposed.train(towers, tmp_path / "new", engine="pixels", start=tmp_path / "old", effort=1e-6)
-    weights = new.engine.state_dict()
-    assert all(value.equal(weights[key]) for key, value in old.engine.state_dict().items())
-    assert new.engine.reader is not None and new.info["started_from"]["chosen_step"] == 4000
+def test_a_checker_in_the_models_folder_is_used_and_saved_with_it(tmp_path):
+    folder = shutil.copytree(BUNDLED / "blocks-pixels", tmp_path / "model")
+    shutil.copytree(OLD.with_name("blocks"), folder / "checker")
+    model = wellposed.load(folder, device="cpu")
+    model.save_pretrained(tmp_path / "copy")
+    assert model.checker.large is None  # unlike the bundled one
+    assert wellposed.load(tmp_path / "copy", device="cpu").fingerprint == model.fingerprint
+    shutil.copytree(BUNDLED / "clevr", folder / "checker", dirs_exist_ok=True)
+    with pytest.raises(wellposed.InputError, match="same attributes"):
+        wellposed.load(folder)
 
 
 def test_training_leaves_out_what_it_cannot_learn(tmp_path, caplog):
@@ -138,6 +139,7 @@ def test_training_leaves_out_what_it_cannot_learn(tmp_path, caplog):
     model = wellposed.train(folder, tmp_path / "model", engine="pixels", preset=preset, device="cpu")
     assert "leaves out these relations: next to, up north, between" in caplog.text
     assert list(model.vocabulary.relations) == ["west of", "east of"]
+    assert "no checker knows" in caplog.text and "captions_read" not in model.info["held_out"]
     assert model.info["pictures"] == [33]
     assert model.open(folder / "1.png").size == (flat.SIZE, flat.SIZE)
     with pytest.raises(wellposed.InputError, match="is not like"):

@@ -94,13 +94,13 @@ def test_a_run_is_saved_whole_and_can_be_trained_further(tmp_path):
         return wellposed.train(data, tmp_path / name, engine="pixels", preset=preset, device="cpu", **options)
 
     first = train("first")
-    assert first.engine.preset == TINY and first.engine.reader is not None
+    assert first.engine.preset == TINY
     further = train("further", replace(TINY, rate=0.0), start=tmp_path / "first", seed=1)
     assert torch.equal(further.engine.denoiser.out.weight, first.engine.denoiser.out.weight)
     assert further.info["started_from"]["steps"] == 2
     with pytest.raises(wellposed.InputError, match="same attributes and relations"):
         train("other", start="blocks-pixels")
-    with pytest.raises(wellposed.InputError, match="--start goes with"):
+    with pytest.raises(wellposed.InputError, match="go with --preset annealed"):
         train("other", "small", start=tmp_path / "first")
-    with pytest.raises(wellposed.InputError, match="go with neither"):
+    with pytest.raises(wellposed.InputError, match="not for --preset annealed"):
         train("other", embedding="sentence")

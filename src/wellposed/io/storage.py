@@ -16,6 +16,7 @@ from wellposed.io.files import PathLike, atomic, read_versioned, require_version
 FORMAT_VERSION = 1
 LATER_VERSIONS = {"pixels": 2}  # of the kinds whose format has changed
 BUNDLED = Path(__file__).parents[1] / "bundled"
+CHECKER = "checker"  # the folder, within a model's, of the model that reads its pictures back
 
 
 def choose_device(name: str | None = None) -> torch.device:

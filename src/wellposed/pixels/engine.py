@@ -10,7 +10,6 @@ from wellposed.language.description import Description
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.pixels.presets import AnnealedPreset, Preset
-from wellposed.pixels.reader import CellReader
 
 REFERENCES = 12
 
@@ -31,9 +30,6 @@ class Engine(nn.Module, ABC):
         super().__init__()
         self.vocabulary = vocabulary
         self.size = size
-        # It gives the verdicts, since the sampler can lower an energy with a mere smear of colour.
-        # A model of format 1 has none.
-        self.reader: CellReader | None = None
         self.register_buffer("references", torch.zeros(REFERENCES, condition_width))
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import batched, count
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,28 +20,27 @@ from wellposed.core.results import Check, Verdict
 from wellposed.core.retrying import Text
 from wellposed.core.scene import Finding, Scene
 from wellposed.errors import InputError
-from wellposed.io import storage
 from wellposed.io.images import Picture, resized
+from wellposed.io.storage import CHECKER
 from wellposed.language.consistency import canonical
 from wellposed.language.description import Description
 from wellposed.language.edits import Edit
 from wellposed.language.variations import clauses
 from wellposed.language.vocabulary import Vocabulary
 from wellposed.nn.layers import from_image, to_image
-from wellposed.pixels.abilities import require_redrawable, require_scorable, same_words
+from wellposed.pixels.abilities import require_redrawable, require_scorable
 from wellposed.pixels.annealed.engine import AnnealedEngine
 from wellposed.pixels.contrastive.embedding import TextEncoder
 from wellposed.pixels.contrastive.engine import ContrastiveEngine
 from wellposed.pixels.engine import Engine
 from wellposed.pixels.presets import AnnealedPreset, Preset
-from wellposed.pixels.reader import CellReader
 
 FRAMES = 30  # about how many steps of the sampling are recorded
 FAINT = 0.06  # an edit drops changes in a pixel up to this
 STRONG = 0.14  # and keeps whole those from this on
 UNCHECKED = (
-    "not checked, since this model was saved without a reader. "
-    "To add one, run `wellposed train DATA --engine pixels --start MODEL -o NEW_MODEL`"
+    "not checked, since no checker knows such pictures. "
+    f"Train one on the model's data with `wellposed train DATA -o MODEL/{CHECKER}`"
 )
 
 type Question = tuple[int, Description]
@@ -51,6 +51,9 @@ class PixelModel(RelationModel):
     kind = "pixels"
     title = "A pixel model"
     engine: Engine
+    # It gives the verdicts, since the sampler can lower an energy with a mere smear of colour.
+    checker: RelationModel | None = None
+    owns_checker = False  # unlike a bundled one, it is saved with the model
 
     def __init__(self, engine: Engine, info: dict[str, Any] | None = None, holistic: bool = False) -> None:
         super().__init__(engine, info)
@@ -66,23 +69,32 @@ class PixelModel(RelationModel):
             encoder = TextEncoder(config["text_encoder"], device) if config["text_encoder"] else None
             preset = Preset(**config["preset"])
             engine = ContrastiveEngine(vocabulary, (width, height), preset, config["embedding"], encoder)
-        if config.get("reader"):  # format 1 has none
-            engine.reader = CellReader(vocabulary, engine.size)
         return cls(engine, config.get("training"), config["holistic"])
 
     def settings(self) -> dict[str, Any]:
-        reader = {} if self.engine.reader is None else {"reader": True}
-        return {**self.engine.settings(), "holistic": self.holistic, **reader}
+        return {**self.engine.settings(), "holistic": self.holistic}
+
+    def _save_extras(self, folder: Path) -> dict[str, Any]:
+        if self.checker is not None and self.owns_checker:
+            self.checker.save_pretrained(folder / CHECKER)
+        return {}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return super().fingerprint + ("" if self.checker is None else self.checker.fingerprint)
 
     def as_holistic(self) -> PixelModel:
         """The baseline on the same weights. With one relation a caption, its training would be the same."""
         baseline = PixelModel(self.engine, self.info, holistic=True)
         baseline.domain = self.domain
+        baseline.checker = self.checker
         return baseline
 
     def understand(self, description: Text) -> Description:
         parsed = super().understand(description)
         require_scorable(parsed, self.vocabulary)
+        if self.checker is not None:
+            self.checker.understand(parsed)  # refuses a word that it did not learn
         return parsed
 
     def parse_edit(self, instruction: Text | Edit) -> Edit:
@@ -203,7 +215,7 @@ class PixelModel(RelationModel):
         return sums | energies
 
     def _checks(self, images: Sequence[Image.Image], questions: list[Question]) -> list[Check]:
-        """The energies are the paper's, and the verdicts are the reader's."""
+        """The energies are the paper's, and the verdicts are the checker's."""
         if not questions:
             return []
         energies = self._energies(images, questions)
@@ -226,26 +238,14 @@ class PixelModel(RelationModel):
         return checks
 
     def _matchers(self, images: Sequence[Image.Image]) -> list[Matcher | None]:
-        """None for a picture that no reader can judge. The energies cannot, as the sampler lowers them."""
-        if self.engine.reader is not None:
-            with working(self.device):
-                return [Matcher(scene, self.vocabulary) for scene in self.engine.reader.read(images)]
-        lender = self._lender
-        if lender is None:
+        """None for a picture that the checker cannot judge."""
+        checker = self.checker
+        if checker is None:
             return [None] * len(images)
-        matchers = lender._matchers(images)
-        return [one if lender.domain.includes(image) else None for one, image in zip(matchers, images)]
-
-    @cached_property
-    def _lender(self) -> PixelModel | None:
-        """The bundled model with the same words, whose reader can stand in on pictures of its world."""
-        for folder in sorted(storage.BUNDLED.glob("*-pixels")):
-            config = storage.read_config(folder, self.kind)
-            if config.get("reader") and same_words(
-                Vocabulary.from_json(config["vocabulary"]), self.vocabulary
-            ):
-                return PixelModel.from_pretrained(folder, str(self.device))
-        return None
+        return [
+            Matcher(scene, checker.vocabulary) if checker.domain.includes(image) else None
+            for scene, image in zip(checker.read(images, [()] * len(images)), images)
+        ]
 
 
 def _where_changed(image: Image.Image, before: Tensor, after: Tensor) -> Image.Image:

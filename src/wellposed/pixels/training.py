@@ -6,8 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from PIL import Image
+
 from wellposed.core.datasets import Dataset, load_dataset, vocabulary_for
 from wellposed.core.learning import hold_out, origins_of, record_of, require_enough, score_and_save
+from wellposed.core.relation_model import RelationModel
 from wellposed.errors import InputError
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import Stage, Trainer, seeded
@@ -22,9 +25,8 @@ from wellposed.pixels.annealed.engine import AnnealedEngine
 from wellposed.pixels.contrastive import learning as contrastive
 from wellposed.pixels.contrastive.embedding import encoder_for
 from wellposed.pixels.contrastive.engine import ContrastiveEngine
-from wellposed.pixels.model import PixelModel
+from wellposed.pixels.model import UNCHECKED, PixelModel
 from wellposed.pixels.presets import AnnealedPreset, Preset, choose_preset
-from wellposed.pixels.reader import CellReader, learn_to_read, reading_stage
 
 log = logging.getLogger("wellposed")
 
@@ -33,16 +35,17 @@ class Lesson(NamedTuple):
     """How a model gets its energies."""
 
     model: PixelModel
-    stages: list[Stage]
+    stage: Stage
     learn: Callable[[Trainer], dict[str, Any]]  # returns what the model's record says of it
 
 
 def train_pixels(
+    find_checker: Callable[[Vocabulary, str], RelationModel | None],
     data: PathLike,
     training: Training,
     *,
     vocabulary: PathLike | None = None,
-    preset: str | Preset | AnnealedPreset | None = None,
+    preset: str | Preset | AnnealedPreset = "small",
     embedding: str | None = None,
     text_encoder: PathLike | None = None,
     holistic: bool = False,
@@ -50,19 +53,16 @@ def train_pixels(
     start: PathLike | None = None,
     minutes: float | None = None,
 ) -> None:
-    """docs/pixels.md has the options. With `start` and no `preset`, only the reader learns."""
+    """docs/pixels.md has the options."""
     device = training.cluster.device
     earlier = None if start is None else PixelModel.from_pretrained(locate(start)[0], str(device))
-    chosen = earlier.engine.preset if earlier and preset is None else choose_preset(preset or "small")
-    if earlier and preset is not None and isinstance(chosen, Preset):
-        raise InputError("--start goes with --preset annealed, or with no preset to train only the reader.")
-    if (earlier or isinstance(chosen, AnnealedPreset)) and (embedding or text_encoder or holistic or augment):
+    chosen = choose_preset(preset)
+    if isinstance(chosen, Preset) and (start is not None or minutes is not None):
+        raise InputError("For the pixel engine, --start and --minutes go with --preset annealed.")
+    if isinstance(chosen, AnnealedPreset) and (embedding or text_encoder or holistic or augment):
         raise InputError(
-            "--embedding, --text-encoder, --holistic and --augment go with neither --start "
-            "nor --preset annealed."
+            "--embedding, --text-encoder, --holistic and --augment are not for --preset annealed."
         )
-    if minutes is not None and not isinstance(chosen, AnnealedPreset):
-        raise InputError("For the pixel engine, --minutes goes with --preset annealed.")
     training = training.within(minutes)
     words, everything = _learnable_part(data, vocabulary, training)
     if earlier and not same_words(earlier.vocabulary, words):
@@ -72,12 +72,8 @@ def train_pixels(
         record["started_from"] = earlier.info
     size = earlier.size if earlier else working_size(*everything.size, chosen.side)
     pictures, held_out = hold_out(everything, size)
-    with seeded(training.seed, "reader"):
-        reader = (earlier and earlier.engine.reader) or CellReader(words, size).to(device)
 
-    if earlier and preset is None:
-        lesson = Lesson(earlier, [], lambda trainer: {})
-    elif isinstance(chosen, AnnealedPreset):
+    if isinstance(chosen, AnnealedPreset):
         lesson = _annealed_lesson(words, pictures, chosen, earlier, training)
     else:
         chosen = replace(chosen, augment=chosen.augment or augment)
@@ -88,21 +84,25 @@ def train_pixels(
             average = ContrastiveEngine(words, size, chosen, kind, encoder).to(device)
         folder = training.folder / "samples"
         fit = partial(contrastive.learn, average, live, pictures, held_out, holistic, samples=folder)
-        lesson = Lesson(PixelModel(average, holistic=holistic), [contrastive.stage_for(average)], fit)
+        lesson = Lesson(PixelModel(average, holistic=holistic), contrastive.stage_for(average), fit)
     model = lesson.model
 
     def learn(trainer: Trainer) -> None:
         model.info = lesson.learn(trainer)
-        learn_to_read(reader, everything[: len(pictures)], chosen.batch, trainer)
-        model.engine.reader = reader
 
     def save(_: None) -> None:
         model.info["origins"] = origins_of([data])
         model.learn_domain(pictures.pictures)
+        checker = find_checker(words, str(device))
+        if checker is not None and checker.domain.includes(Image.fromarray(held_out.pictures[0])):
+            model.checker = checker
+        else:
+            model.info["held_out"] = {"pictures": len(held_out)}  # in place of scores
+            log.warning("Its pictures are %s.", UNCHECKED)
         score_and_save(model, held_out[: 4 * chosen.review_size], training, record)
 
     settings = {**record, **model.settings(), "vocabulary": words.to_json()}
-    training.run(settings, [*lesson.stages, reading_stage(chosen.steps)], learn, save)
+    training.run(settings, [lesson.stage], learn, save)
 
 
 def _annealed_lesson(
@@ -111,12 +111,11 @@ def _annealed_lesson(
     with seeded(training.seed, "weights"):
         engine = AnnealedEngine(words, data.size, preset).to(training.cluster.device)
     if earlier:
-        weights = earlier.engine.state_dict()
         try:
-            engine.load_state_dict({key: weights[key] for key in weights if not key.startswith("reader.")})
+            engine.load_state_dict(earlier.engine.state_dict())
         except RuntimeError:
             raise InputError("--start needs a model of the annealed preset, with the same sizes.") from None
-    return Lesson(PixelModel(engine), [annealed.stage_for(preset)], partial(annealed.learn, engine, data))
+    return Lesson(PixelModel(engine), annealed.stage_for(preset), partial(annealed.learn, engine, data))
 
 
 def _learnable_part(

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--start",
         metavar="MODEL",
         help="keep this model's reading and painting, and learn only arrangements; "
-        "for pixels, train only its reader, or with --preset annealed all of it",
+        "for diffusion and --preset annealed, begin with its weights",
     )
     add("--also-read", action="append", metavar="DATA", help="other looks to read but not draw; repeatable")
     parser.add_argument_group("objects").add_argument(

@@ -14,6 +14,7 @@ const openTab = () => Object.keys(TABS).find((name) => location.hash === `#${nam
 
 function render(latest = state) {
   state = latest;
+  if (!state) return; // a tab was chosen before the server's first answer
   document.querySelector("main").hidden = false;
   for (const name of Object.keys(TABS)) {
     byId(`tab-${name}`).hidden = name !== openTab();

@@ -32,7 +32,7 @@ export async function connect(listener) {
 }
 
 const base = () => `api/visits/${latest.id}`;
-const isBusy = () => Object.values(latest.tabs).some((tab) => tab.tasks.length);
+const isBusy = () => Object.values(latest.tabs ?? {}).some((tab) => tab.tasks.length);
 
 async function begin() {
   const state = await call("POST", "api/visits");
