@@ -15,6 +15,7 @@ from PIL import Image
 import wellposed
 from wellposed.diffusion import presets
 from wellposed.diffusion.rules.drafting import CHAT_MODEL
+from wellposed.evaluation.relations import statements, testsets
 from wellposed.evaluation.relations.frechet import ENCODER
 from wellposed.fitting.runs import Training
 from wellposed.fitting.trainer import seeded
@@ -35,10 +36,10 @@ SHORTENED = {
     "evaluate_edits": {"n": 1, "kinds": ["move", "remove"]},
     "evaluate_photos": {},
     "evaluate_relations": {"n": 2},
-    "evaluate_rules": {**LEARNING, "n": 1},
+    "evaluate_rules": {**LEARNING, "n": 1, "held_out": 0},
     "evaluate_steering": {"n": 1, "rules": (), "relations": [1], "retries": 0},
-    "learn_rule": {**LEARNING, "previews": 0},
-    "train": {"effort": 1e-9},
+    "learn_rule": {**LEARNING, "previews": 0, "held_out": 0},
+    "train": {"effort": 1e-9, "minutes": None},
     "train_clip": {"effort": 1e-9},
     "train_judge": {"effort": 1e-9},
     "train_painter": {"effort": 1e-9},
@@ -47,6 +48,7 @@ SHORTENED = {
 # The most that these are asked for.
 CAPPED = {
     "make_data": {"n": 24, "test_size": 2, "size": 160, "samples": 4},
+    "make_clevr": {"n": 10},
     "make_orchard": {"n": 24, "workers": 1},
     "synthesize": {"n": 10},
 }
@@ -131,6 +133,10 @@ class Desk:
         small = {"side": 16, "filters": 32, "towers": "hab b", "embedding": 8, "review_size": 2, "replay": 8}
         small |= {"batch": 2, "chain": 2, "sampling_steps": 2, "editing_steps": 2}
         monkeypatch.setitem(PRESETS, "paper", replace(PRESETS["paper"], **small))
+        annealed = replace(PRESETS["annealed"], sampling_steps=2, review_size=1)
+        monkeypatch.setitem(PRESETS, "annealed", annealed)
+        monkeypatch.setattr(testsets, "ROWS", (1, 2, 3))
+        monkeypatch.setattr(statements, "requests", lambda *_: {})
         monkeypatch.setattr(Training, "run", _or_bundled(Training.run))
         monkeypatch.setattr(wellposed, "serve", _serve_for_a_moment)
         for name in {*SHORTENED, *CAPPED} & {*wellposed.__all__}:

@@ -161,7 +161,7 @@ def test_a_resumed_run_equals_an_unbroken_one(train, tmp_path, monkeypatch):
         train("broken", holistic=True)
     train("broken")
     whole, broken = ((tmp_path / name / "weights.safetensors").read_bytes() for name in ("whole", "broken"))
-    assert steps == [0, 1, 2, 3, 3, 4, 5, 0, 1] and whole == broken
+    assert steps == [0, 1, 2, 3, 3, 4, 5] and whole == broken
 
 
 @pytest.mark.parametrize("times", [1, 99])

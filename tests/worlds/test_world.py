@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from wellposed.io.files import locked
 from wellposed.language import labels
 from wellposed.language.consistency import require_possible
 from wellposed.language.variations import keeping
+from wellposed.pixels.presets import PRESETS
 from wellposed.worlds import catalog, make
 from wellposed.worlds.catalog import load_world
 from wellposed.worlds.catalog.clevr import PAINTS, WORLD
@@ -169,6 +171,7 @@ def test_a_world_is_one_file(run, tmp_path, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs" / "worlds.md").read_text()
     (tmp_path / "marbles.py").write_text(manual.split("```python\n")[1].split("```")[0])
     monkeypatch.setattr(catalog, "__path__", [*catalog.__path__, str(tmp_path)])
+    monkeypatch.setitem(PRESETS, "small", replace(PRESETS["small"], sampling_steps=2, editing_steps=2))
     assert run(*"data marbles -n 20 --test-size 2 -o data".split())[0] == 0
     assert run(*"train data --engine pixels --effort 0.001 -o model".split())[0] == 0
     assert run(*"train-judge data --from-truth --effort 0.0001 -o judge".split())[0] == 0

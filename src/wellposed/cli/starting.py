@@ -18,11 +18,12 @@ lazy import torch
 # The imports in these packages wait until they are used.
 LAZY = ("diffusers", "transformers", "accelerate", "torchvision", "wellposed")
 COMPILER = "torch._dynamo"
+OWN_PARTS = ("unet", "checker")  # of a pipeline that was trained here
 
 
 def suits(model: str) -> bool:
     """Whether it names a small pipeline, for one process that is yet to import its libraries."""
-    is_small = model in ("orchard", "orchard-1") or Path(model, "checker").is_dir()
+    is_small = model in ("orchard", "orchard-1") or all(Path(model, part).is_dir() for part in OWN_PARTS)
     return is_small and "torch" not in sys.modules and "WORLD_SIZE" not in os.environ
 
 

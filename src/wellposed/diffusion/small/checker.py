@@ -23,7 +23,7 @@ from wellposed.io.images import resized
 from wellposed.language.description import Thing
 from wellposed.nn.layers import mlp
 
-KIND = "checker"  # also the name of its folder, inside the pipeline's
+KIND = storage.CHECKER
 PATCH = 3
 WIDTH = 32
 CORE = np.ones((PATCH, PATCH), bool)  # a patch that only touches a thing knows it too, so masks are trimmed
