@@ -117,7 +117,7 @@ def make_data(
     `samples` the rays for each pixel (by default 16); neither changes the scenes. Run it again to resume.
 
     Example:
-        wellposed.make_data("clevr", "data-512", 700, test_size=0, size=512, samples=9)
+        wellposed.make_data("clevr", "data-512", 400, test_size=0, size=512, samples=9)
     """
     test_size = min(1000, max(1, n // 20)) if test_size is None else test_size
     if not (0 < n <= MOST_PICTURES and 0 <= test_size <= MOST_PICTURES and seed >= 0):

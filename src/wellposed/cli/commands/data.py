@@ -1,7 +1,7 @@
 """Render a labelled data set. Repeat the command to resume.
 
 Example: wellposed data clevr -n 12000 -o data
-Example: wellposed data clevr -n 700 --size 512 --samples 9 --test-size 0 -o data-512
+Example: wellposed data clevr -n 400 --size 512 --samples 9 --test-size 0 -o data-512
 """
 
 from argparse import ArgumentParser, Namespace

@@ -1,6 +1,6 @@
 """Teach an objects model to paint large pictures. Repeat the command to resume.
 
-Example: wellposed data clevr -n 700 --size 512 --samples 9 --test-size 0 -o data-512
+Example: wellposed data clevr -n 400 --size 512 --samples 9 --test-size 0 -o data-512
 Example: wellposed train-painter data-512 --model my-model -o my-large-model
 """
 

@@ -56,7 +56,7 @@ def train_painter(
         device: By default, the fastest there is.
 
     Example:
-        wellposed.make_data("clevr", "data-512", 700, test_size=0, size=512, samples=9)
+        wellposed.make_data("clevr", "data-512", 400, test_size=0, size=512, samples=9)
         wellposed.train_painter("data-512", "my-large-model", model="my-model")
     """
     training = Training.at(out, seed, effort, device).within(minutes)
