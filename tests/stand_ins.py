@@ -52,7 +52,7 @@ CAPPED = {
     "make_orchard": {"n": 24, "workers": 1},
     "synthesize": {"n": 10},
 }
-# A training is replaced by the first of these that has its words. The key is the folder of its code.
+# A training is replaced by the first of these that has its words, or else by the first. The key is the folder of its code.
 TRAINED = {
     "objects": ["clevr", "rooms", "blocks"],
     "pixels": ["blocks-pixels", "clevr-pixels"],
@@ -192,22 +192,21 @@ def _name(value):
 
 
 def _or_bundled(run):
-    """The options and the data are read as usual. Then a bundled model with the same words is the result."""
+    """The options and the data are read as usual. Then a bundled model is the result."""
 
     def run_or_copy(training, settings, stages, learn, *rest):
+        names = TRAINED.get(learn.__module__.split(".")[1])
+        if not names or "large" in learn.__module__:
+            return run(training, settings, stages, learn, *rest)
         attributes = settings.get("vocabulary", {}).get("attributes")
-        for name in TRAINED.get(learn.__module__.split(".")[1], ()):
-            config = BUNDLED / name / "config.json"
-            if attributes is None or (config.exists() and _attributes_in(config) == attributes):
-                shutil.copytree(BUNDLED / name, training.folder, dirs_exist_ok=True)
-                return
-        run(training, settings, stages, learn, *rest)
+        alike = (name for name in names if attributes and _attributes_in(name) == attributes)
+        shutil.copytree(BUNDLED / next(alike, names[0]), training.folder, dirs_exist_ok=True)
 
     return run_or_copy
 
 
-def _attributes_in(config):
-    return json.loads(config.read_text())["vocabulary"]["attributes"]
+def _attributes_in(name):
+    return json.loads((BUNDLED / name / "config.json").read_text())["vocabulary"]["attributes"]
 
 
 def _serve_for_a_moment(*models, port=None, **options):

@@ -110,11 +110,17 @@ def make_data(
     size: int = SIZE,
     samples: int | None = None,
 ) -> Path:
-    """Render the world `name` into `out`: train.npz, test_1R.npz and so on, and their truth in out/truth.
+    """Render labelled pictures of a world. Call it again to resume.
 
-    `test_size` is the number of pictures in each test set: by default n / 20, at most 1,000.
-    `varied` gives each picture its own camera, light and floor. `size` is a picture's side in pixels, and
-    `samples` the rays for each pixel (by default 16); neither changes the scenes. Run it again to resume.
+    Args:
+        name: The world, such as "clevr".
+        out: A folder for train.npz, test_1R.npz and so on, and for their truth.
+        n: The training pictures.
+        test_size: The pictures in each test set. By default it is n / 20, and at most 1,000.
+        seed: Decides the scenes.
+        varied: Give each picture its own camera, light and floor.
+        size: A picture's side in pixels.
+        samples: The rays for each pixel, by default 16.
 
     Example:
         wellposed.make_data("clevr", "data-512", 400, test_size=0, size=512, samples=9)

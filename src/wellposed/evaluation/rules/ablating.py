@@ -55,6 +55,7 @@ def ablate_rule(
         prompts: As in `compare_rule`, and so are `fruits`, `n` and `clip`.
         judge: Whether the orchard's judge counts fruit. By default it does for a model of that world.
         counted: The pictures of seen fruit that it counts for each run, and again of unseen fruit.
+        micro_batch: As in `learn_rule`.
         **settings: The fields of `RuleSettings`, around which the sweeps vary.
 
     Example:

@@ -96,6 +96,7 @@ def make_orchard(
         kinds: The fruits to paint. By default they are all eight.
         attached: Make photos to learn a rule from, in which all fruit hangs, with a subfolder for each kind.
         shadows: The same, with all shadows falling away from the sun.
+        sunless: Paint the world of the model "orchard-1", with up to three fruits and no shadows.
         workers: The processes that paint.
 
     Example:
