@@ -52,7 +52,8 @@ CAPPED = {
     "make_orchard": {"n": 24, "workers": 1},
     "synthesize": {"n": 10},
 }
-# A training is replaced by the first of these that has its words, or else by the first. The key is the folder of its code.
+# A training is replaced by the first of these that has its words, or else by the first.
+# The key is the folder of its code.
 TRAINED = {
     "objects": ["clevr", "rooms", "blocks"],
     "pixels": ["blocks-pixels", "clevr-pixels"],
