@@ -26,6 +26,7 @@ PARTS = {
     "rooms": partial(evaluate, "rooms", n=500),
     "blocks": partial(evaluate, "blocks", n=500),
     "pixels": partial(evaluate, "blocks-pixels", n=300),
+    "clevr-pixels": partial(evaluate, "clevr-pixels", n=50),
     "toys": partial(evaluate, "clevr", world="toys", n=300),
 }
 

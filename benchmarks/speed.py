@@ -16,6 +16,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from pixel_speed import TEXT, paper_sampler_seconds
 from visitor import Visitor
 
 import wellposed
@@ -69,6 +70,12 @@ def drawing_jobs(scale: int) -> Iterator[Job]:
         lambda: save_all(MODEL.stream(TEXTS[0], n)),
         f"generate '{TEXTS[0]}' -n {n} -o OUT",
         lambda page: page.draw("relations", TEXTS[0], n),
+    )
+    yield Job(
+        "generate --size 512",
+        f"{n} pictures",
+        lambda: save_all(MODEL.stream(TEXTS[0], n, size=512)),
+        f"generate '{TEXTS[0]}' -n {n} --size 512 -o OUT",
     )
     yield Job(
         "steer",
@@ -259,6 +266,10 @@ def main(names: list[str]) -> None:
                 if not names or small.name in names:
                     print(timed_row(small, page), flush=True)
                     print(timed_row(large, page), flush=True)
+    if not names or "paper" in names:
+        ours = seconds(lambda: MODEL.generate(TEXT, 100)) / 100
+        theirs = paper_sampler_seconds()
+        print(f"\nThree relations: {ours:.3f} s a picture, and {theirs:.0f} s by the paper's sampler")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,9 @@ def options_for(function: Callable[..., object], options: dict[str, Any], what: 
 
 @overload
 def load(
-    model: Literal["clevr", "rooms", "blocks", "blocks-pixels"] = "clevr", *, device: str | None = None
+    model: Literal["clevr", "rooms", "blocks", "clevr-pixels", "blocks-pixels"] = "clevr",
+    *,
+    device: str | None = None,
 ) -> RelationModel: ...
 @overload
 def load(

@@ -13,7 +13,16 @@ from wellposed.errors import InputError, first_line
 from wellposed.io.files import PathLike
 from wellposed.io.storage import BUNDLED
 
-BUNDLED_MODELS = ("clevr", "rooms", "blocks", "blocks-pixels", "orchard", "orchard-1", "photos")
+BUNDLED_MODELS = (
+    "clevr",
+    "rooms",
+    "blocks",
+    "clevr-pixels",
+    "blocks-pixels",
+    "orchard",
+    "orchard-1",
+    "photos",
+)
 CLIP = "openai/clip-vit-base-patch32"
 DETECTOR = "google/owlvit-base-patch32"
 # A relation model whole, or enough of a pipeline to know it; diffusers fetches the rest.

@@ -20,7 +20,8 @@ from wellposed.diffusion.text import Vectors
 from wellposed.errors import Diverged
 from wellposed.fitting.trainer import seeded
 
-LEAST_PULL = 1.0  # nats for each photo
+# In nats for each photo. What a rule picks up in passing, such as the number of things, pulls by less.
+LEAST_PULL = 2.0
 SURE = 3  # standard errors
 ROUND = 32  # draws
 MOST_ROUNDS = 24
