@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark results reference
+.PHONY: demo test types suite benchmark results reference
 
 demo: .venv/core
 	$(BIN)/python examples/demo.py demo.png
@@ -9,7 +9,12 @@ demo: .venv/core
 test: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) -j 2 -O -k types suite
+
+types: .venv/dev
 	$(BIN)/mypy
+
+suite: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 benchmark: .venv/dev

@@ -13,6 +13,7 @@ import transformers
 from PIL import Image
 
 import wellposed
+from wellposed.core.langevin import annealed
 from wellposed.diffusion import presets
 from wellposed.diffusion.rules.drafting import CHAT_MODEL
 from wellposed.evaluation.relations import statements, testsets
@@ -134,8 +135,7 @@ class Desk:
         small = {"side": 16, "filters": 32, "towers": "hab b", "embedding": 8, "review_size": 2, "replay": 8}
         small |= {"batch": 2, "chain": 2, "sampling_steps": 2, "editing_steps": 2}
         monkeypatch.setitem(PRESETS, "paper", replace(PRESETS["paper"], **small))
-        annealed = replace(PRESETS["annealed"], sampling_steps=2, review_size=1)
-        monkeypatch.setitem(PRESETS, "annealed", annealed)
+        monkeypatch.setattr("wellposed.pixels.annealed.engine.annealed", _two_levels)
         monkeypatch.setattr(testsets, "ROWS", (1, 2, 3))
         monkeypatch.setattr(statements, "requests", lambda *_: {})
         monkeypatch.setattr(Training, "run", _or_bundled(Training.run))
@@ -183,6 +183,10 @@ class Desk:
         if "out" in told:
             return Path(shutil.copytree(self.done[key], told["out"], dirs_exist_ok=True))
         return self.done[key]
+
+
+def _two_levels(highest, lowest, steps, pull):
+    return annealed(highest, lowest, 2, pull)
 
 
 def _name(value):

@@ -98,12 +98,12 @@ def test_a_missing_extra_is_named(tmp_path):
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
     absent = "mitsuba drjit huggingface_hub transformers diffusers uvicorn starlette pillow_heif".split()
     cases = {
+        "serve": ".[web]",  # before the orchard, after which this process imports lazily
         "data|clevr|-n|1|-o|x": ".[data]",
         "generate|plums|--model|orchard|-o|x": ".[diffusion]",
         "generate|a cube|--model|someone/model|-o|x": ".[hub]",
         "describe|a.heic": ".[heic]",
         "eval|steering": ".[diffusion]",
-        "serve": ".[web]",
     }
     refusals(tmp_path, f"sys.modules.update(dict.fromkeys({absent}))", cases)
 
