@@ -104,6 +104,11 @@ def test_the_orchard_checks_its_own_pictures(run, orchard):
     assert status == 2 and 'does not know "cat" and "table"' in errors
 
 
+def test_a_group_that_is_steered_as_one_is_still_counted(orchard):
+    (drawn,) = orchard.generate("nine apples left of a pear", retries=0)  # it draws four fruits at most
+    assert drawn.checked and not drawn.ok and "apples" in drawn.check.reason
+
+
 def test_the_command_draws_the_same_without_the_slow_imports(orchard, tmp_path):
     text = "a plum left of a lemon"
     script = "import sys, wellposed.cli; wellposed.cli.main(); assert 'torch._dynamo' not in sys.modules"

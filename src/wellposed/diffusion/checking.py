@@ -71,12 +71,19 @@ class Checking:
         """Also gives the words that it leaves out."""
         if self.checker is None or self._trouble:
             raise InputError(self._trouble)
-        description, _ = wording.one_by_one()
+        description, owners = wording.one_by_one()
         known = {thing: _known(self.checker, thing) for thing in description.objects}
         _require_distinct(known)
         understood = replace(description, objects=tuple(known[thing] for thing in description.objects))
+        # A large number is steered as one group, but all of it must be there.
+        counts = [
+            Count(known[noun.thing], least=noun.number)
+            for index, noun in enumerate(wording.nouns)
+            if noun.number and noun.number > owners.count(index)
+        ]
         if isinstance(self.checker, OwnChecker) and self._names_everything(wording):
-            understood = replace(understood, counts=(Count(Thing(), most=len(understood.objects)),))
+            counts.append(Count(Thing(), most=len(understood.objects)))
+        understood = replace(understood, counts=tuple(counts))
         (check,) = self.checker.check_each([self.checker.open(image)], [self.checker.understand(understood)])
         left_out = (word for pair in known.items() for word in _words(pair[0]) if word not in _words(pair[1]))
         return check, tuple(dict.fromkeys(left_out))
